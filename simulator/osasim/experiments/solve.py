@@ -17,9 +17,10 @@ from osasim.scenario.entries import PolicyEntry
 from osasim.scenario.loading import Source, load
 from osasim.solvers.arm_step import require_independent_looks
 from osasim.solvers.budget import Budget
-from osasim.solvers.horizon import Horizon, Value
+from osasim.solvers.horizon import CrossedBoundsError, Horizon, Value
 from osasim.solvers.optimal.optimum import find_optimum
 from osasim.solvers.optimal.past_reach import outer_bounds
+from osasim.solvers.reward_range import rounding_error
 
 TOLERANCE = 0.001
 TIME_LIMIT = 60.0
@@ -104,10 +105,16 @@ def _solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limi
     }
     feasible = [label for label in values if others[label].name != "genie"]
     earned = max((values[label].value.lower for label in feasible), default=-math.inf)
-    optimum = _optimum(problem, horizon, tolerance, budget, earned)
-    for label in feasible:
-        if not (value := values[label].value).exact and math.isfinite(value.gap):
-            values[label] = values[label]._replace(value=value._replace(upper=min(value.upper, optimum.value.upper)))
+    try:
+        optimum = _optimum(problem, horizon, tolerance, budget, earned)
+        for label, evaluation in values.items():
+            value = evaluation.value
+            ceiling = optimum.value.upper if label in feasible and math.isfinite(value.gap) else math.inf
+            capped = value.within(Value(-math.inf, ceiling), rounding_error(problem, horizon))
+            values[label] = evaluation if value.exact else evaluation._replace(value=capped)
+    except CrossedBoundsError as error:  # Either side may be the wrong one.
+        optimum = Evaluation(Value.unknown(f"{error}, which is a fault in osasim"))
+        values = dict.fromkeys(values, optimum)
 
     rows = [("dp", optimum)]
     for label in listed:
@@ -119,19 +126,18 @@ def _solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limi
 
 def _optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget, earned: float) -> Evaluation:
     """`earned` is what some policy is known to earn."""
-    lower, upper, first_action, note = earned, math.inf, None, ""
-    spare = 0.15 * budget.work
+    value, first_action = Value(earned, math.inf), None
+    spare, rounding = 0.15 * budget.work, rounding_error(problem, horizon)
     try:
         book = find_optimum(problem, horizon, tolerance, budget.share(0.85))
+        value, first_action = value.within(book.value, rounding), book.first_action()
         if book.value.exact:
-            return Evaluation(book.value, book.first_action())
-        lower, upper, first_action = max(lower, book.value.lower), book.value.upper, book.first_action()
+            return Evaluation(book.value, first_action)
     except TooLargeError as error:
-        note = f"the optimum is out of reach, since {error}"
-    if upper - lower > horizon.allowed_gap(tolerance):
-        outer = outer_bounds(problem, horizon, tolerance, Budget(spare))
-        lower, upper = max(lower, outer.lower), min(upper, outer.upper)
-    return Evaluation(Value(min(lower, upper), upper, note), first_action)
+        value = value._replace(note=f"the optimum is out of reach, since {error}")
+    if value.gap > horizon.allowed_gap(tolerance):
+        value = value.within(outer_bounds(problem, horizon, tolerance, Budget(spare)), rounding)
+    return Evaluation(value, first_action)
 
 
 def _row(label: str, evaluation: Evaluation, allowed_gap: float, caveat: str) -> dict[str, object]:

@@ -37,6 +37,10 @@ class Horizon(NamedTuple):
         return math.ceil(min(fading, self.slots))
 
 
+class CrossedBoundsError(ArithmeticError):
+    """A lower bound is above an upper one, so one of them is wrong. It is never the user's fault."""
+
+
 class Value(NamedTuple):
     lower: float
     upper: float
@@ -50,6 +54,13 @@ class Value(NamedTuple):
     def unknown(cls, reason: str) -> "Value":
         return cls(-math.inf, math.inf, reason)
 
+    def within(self, other: "Value", rounding: float) -> "Value":
+        """What both say of one number. Bounds are combined only here, so none can cross unnoticed."""
+        lower, upper = max(self.lower, other.lower), min(self.upper, other.upper)
+        if lower - upper > rounding:
+            raise CrossedBoundsError(f"the lower bound {lower:.12g} is above the upper bound {upper:.12g}")
+        return Value(float(min(lower, upper)), float(upper), self.note)
+
     @property
     def gap(self) -> float:
         return self.upper - self.lower
@@ -57,4 +68,4 @@ class Value(NamedTuple):
     @property
     def exact(self) -> bool:
         """To rounding."""
-        return self.gap <= _EXACT * min(abs(self.lower), abs(self.upper)) < math.inf
+        return abs(self.gap) <= _EXACT * min(abs(self.lower), abs(self.upper)) < math.inf

@@ -5,7 +5,22 @@ import numpy as np
 from osasim.channels.arms import AFFINE_LAWS, FiniteArms
 from osasim.problem import Problem
 from osasim.solvers.arm_step import drifted, step
+from osasim.solvers.horizon import Horizon
 from osasim.solvers.optimal.arm_graph import exact_graph
+
+
+def rounding_error(problem: Problem, horizon: Horizon) -> float:
+    """How far apart rounding alone can put two computations of one value."""
+    arms, channels, memory = problem.arms, np.arange(problem.channels), 1.0
+    if isinstance(arms, FiniteArms):
+        size = abs(arms.rewards).max(axis=(1, 2))[arms.kind].sum()
+    else:
+        size = abs(step(problem, channels[:, None], np.column_stack([arms.s_min, arms.s_max])).earning).max()
+        size *= problem.per_slot
+        # The last digit of a slope near 1 is felt in every slot that the arm remembers.
+        memory = 1 / (1 - abs(arms.tau_slope[abs(arms.tau_slope) < 1]).max(initial=0))
+        memory = memory if horizon.average else min(memory, horizon.weight())
+    return float((size + problem.switching_cost * problem.per_slot) * horizon.weight() * (1e-10 + 1e-15 * memory))
 
 
 def reward_range(problem: Problem) -> tuple[float, float]:

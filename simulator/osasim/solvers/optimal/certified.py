@@ -12,12 +12,13 @@ from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.solvers.budget import WORK_PER_SECOND, Budget
-from osasim.solvers.horizon import Horizon
+from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.arm_graph import WORK_PER_LAYER, WORK_PER_NODE, Nodes, nearest
 from osasim.solvers.optimal.coarse_graphs import forgetting_graph, revealing_graph
 from osasim.solvers.optimal.joint import join_arms, start_row
 from osasim.solvers.optimal.rulebook import Rulebook, write_rulebook
 from osasim.solvers.optimal.unfolding import iterate, unfold
+from osasim.solvers.reward_range import rounding_error
 
 _FIRST_SPACING = 0.12
 _TELLING_SPACING = 0.002  # coarser grids of a slow channel may all be alike
@@ -40,7 +41,8 @@ def solve_certified(problem: Problem, horizon: Horizon, tolerance: float, budget
         if refinement.best is None:
             raise
     assert refinement.best
-    return refinement.best._replace(earns=(min(refinement.lower, refinement.upper), refinement.upper))
+    earned = Value(refinement.lower, np.inf).within(Value(-np.inf, refinement.upper), rounding_error(problem, horizon))
+    return refinement.best._replace(earns=(earned.lower, earned.upper))
 
 
 @dataclass
@@ -95,6 +97,8 @@ class _Refinement:
 
 
 def _stand_ins(fine: Nodes, coarse: Nodes) -> np.ndarray:
+    if fine.in_plain_view:  # Finite arms are their own model, at any spacing.
+        return np.arange(len(fine.state) * fine.copies, dtype=np.int32)
     stand_in = np.empty(len(fine.state), np.int32)
     for channel in np.unique(fine.first, return_index=True)[1]:
         own, first = slice(fine.first[channel], fine.end[channel]), coarse.first[channel]

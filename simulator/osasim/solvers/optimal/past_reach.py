@@ -17,7 +17,7 @@ from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.arm_graph import kinds
 from osasim.solvers.optimal.optimum import find_optimum
 from osasim.solvers.relaxation.lagrangian import lagrangian_bound
-from osasim.solvers.reward_range import reward_range
+from osasim.solvers.reward_range import reward_range, rounding_error
 from osasim.solvers.values.open_loop import fixed_value, random_value
 
 _MOST_EQUAL, _MOST_DIFFERENT = 10, 5  # channels in a sub-band
@@ -35,7 +35,7 @@ def outer_bounds(problem: Problem, horizon: Horizon, tolerance: float, budget: B
     if isinstance(problem.arms, AffineArms) and problem.laws == AFFINE_LAWS:
         with suppress(TooLargeError):
             lower = max(lower, _by_sub_bands(problem, horizon, tolerance, budget))
-    return Value(min(lower, upper), upper)
+    return Value(lower, math.inf).within(Value(-math.inf, upper), rounding_error(problem, horizon))
 
 
 def _by_sub_bands(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> float:
