@@ -11,7 +11,8 @@ from osasim.policies.radio import make_radio
 from osasim.policies.whittle import make_ladder, score_by_index
 from osasim.solvers.markov_index import markov_index
 from osasim.solvers.relaxation.arm_table import tabulate
-from osasim.solvers.relaxation.finite_index import NotIndexableError, finite_indices
+from osasim.solvers.relaxation.finite_index import finite_indices
+from osasim.solvers.relaxation.limit_index import NotIndexableError
 from osasim_analysis.figures.indices import plot_indices
 
 probabilities = st.integers(0, 20).map(lambda twentieths: twentieths / 20)

@@ -8,18 +8,18 @@ Gaussian elimination. The steps are applied in blocks, so that BLAS does the wor
 
 import numpy as np
 
-from osasim.errors import InputError
+from osasim.errors import InputError, TooLargeError
 from osasim.schema import Floats
+from osasim.solvers.relaxation.limit_index import NotIndexableError, limit_indices
 
 _BLOCK = 96
 _TIE = 1e-9
+_SINGULAR = 1e-5  # A smaller pivot leaves too few digits.
 _WORST_PIVOT = 1e3
 _MOST_RETURNS = 3
+_MOST_IN_DECIMALS = 100  # states
 _LEAK = 2.0**-20
-
-
-class NotIndexableError(InputError):
-    pass
+_SETTLED = 1e-6
 
 
 class _DiscountNeededError(ArithmeticError):
@@ -31,10 +31,24 @@ def finite_indices(transitions: Floats, rewards: Floats, discount: float) -> Flo
     try:
         return _indices(transitions, rewards, discount)
     except _DiscountNeededError:
-        far, near = (_indices(transitions, rewards, 1 - leak) for leak in (2 * _LEAK, _LEAK))
+        if rewards.shape[1] <= _MOST_IN_DECIMALS:
+            return limit_indices(transitions, rewards)
+    return _extrapolated(transitions, rewards)
+
+
+def _extrapolated(transitions: Floats, rewards: Floats) -> Floats:
+    """From three discounts near 1. If the arm is fast beside them, each index is a / leak + b + c leak."""
+    far, middle, near = (_indices(transitions, rewards, 1 - leak * _LEAK) for leak in (4, 2, 1))
+    limit, scale = 2 * near - middle, abs(rewards).max() or 1.0
+    bounded = abs(limit - (2 * middle - far)) <= _SETTLED * (scale + abs(limit))
     # An index that doubles with the horizon is unbounded: that one choice changes the reward for ever.
-    unbounded = (abs(near) > 1.5 * abs(far)) & (abs(near) > abs(rewards).max())
-    return np.where(unbounded, np.copysign(np.inf, near), 2 * near - far)
+    unbounded = abs((near - middle) - 2 * (middle - far)) < _SETTLED * abs(near - middle)
+    if not (bounded | unbounded).all():
+        raise TooLargeError(
+            f"the long-run indices of so slow an arm are found only up to {_MOST_IN_DECIMALS} states; "
+            "use a discount below 1"
+        )
+    return np.where(bounded, limit, np.copysign(np.inf, near))
 
 
 def _indices(transitions: Floats, rewards: Floats, discount: float) -> Floats:
@@ -57,10 +71,7 @@ def _indices(transitions: Floats, rewards: Floats, discount: float) -> Floats:
             indices[state] = price = max(price, crossings[state])
             tableau.turn_passive(state)
         elif crossings[state] > indices[state] + slack[state]:
-            raise NotIndexableError(
-                f"state {state} turns passive at the price {indices[state]:.6g}, "
-                f"but active again at {crossings[state]:.6g}"
-            )
+            raise NotIndexableError.at(state, indices[state], crossings[state])
         else:  # It only tied with the states that turned after it.
             active[state], returns[state] = True, returns[state] + 1
             tableau.rebuild()
@@ -77,6 +88,7 @@ class _Tableau:
     def __init__(self, transitions: Floats, rewards: Floats, discount: float, active: np.ndarray) -> None:
         self.transitions, self.rewards, self.discount, self.active = transitions, rewards, discount, active
         self.pivot_columns = np.empty((min(_BLOCK, len(active)), len(active)))
+        self.least_pivot = _SINGULAR if len(active) <= _MOST_IN_DECIMALS else _TIE
         self.rebuild()
 
     def rebuild(self) -> None:
@@ -88,7 +100,7 @@ class _Tableau:
         system[np.diag_indices_from(system)] += 1
         system[:, 0] += 1
         factors, order, _ = lapack.dgetrf(system.T, overwrite_a=True)
-        if discount == 1 and abs(factors.diagonal()).min() < _TIE:
+        if discount == 1 and abs(factors.diagonal()).min() < self.least_pivot:
             raise _DiscountNeededError
         inverse = lapack.dgetri(factors, order, lwork=64 * len(active), overwrite_lu=True)[0]
         self.effect = inverse @ (discount * (played - passive)).T

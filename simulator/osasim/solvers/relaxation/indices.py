@@ -8,8 +8,9 @@ from osasim.problem import Problem
 from osasim.schema import Floats, Integers
 from osasim.solvers.markov_index import markov_index
 from osasim.solvers.relaxation.arm_table import affine_kinds
-from osasim.solvers.relaxation.finite_index import NotIndexableError, finite_indices
-from osasim.solvers.relaxation.reset_arm import ALMOST_ONE, affine_indices
+from osasim.solvers.relaxation.finite_index import finite_indices
+from osasim.solvers.relaxation.limit_index import NotIndexableError
+from osasim.solvers.relaxation.reset_arm import affine_indices
 
 
 def whittle_indices(problem: Problem, first: Integers, states: Floats) -> Floats:
@@ -22,7 +23,7 @@ def whittle_indices(problem: Problem, first: Integers, states: Floats) -> Floats
     if problem.markov:
         _markov_indices(states, arms.s_min[kind], arms.s_max[kind], problem.discount, indices)
         return indices * arms.reward_slope[kind]
-    if (state := affine_indices(arms, first, states, min(problem.discount, ALMOST_ONE), indices)) >= 0:
+    if (state := affine_indices(arms, first, states, float(problem.discount), indices)) >= 0:
         reason = f"state {states[state]:.6g} turns passive as the price rises, and then active again"
         raise _not_indexable(kind_of_channel, kind[state], reason)
     return indices

@@ -13,12 +13,11 @@ import numpy as np
 from osasim.channels.arms import FiniteArms
 from osasim.errors import InputError
 from osasim.problem import Problem
-from osasim.schema import Floats
 from osasim.solvers.relaxation.arm_table import affine_kinds, tabulate
+from osasim.solvers.relaxation.finite_demand import FiniteDemand
 from osasim.solvers.relaxation.horizon_bound import horizon_bound
-from osasim.solvers.relaxation.reset_arm import ALMOST_ONE, priced_rates
+from osasim.solvers.relaxation.reset_arm import priced_rates
 
-_FINITE_ALMOST_ONE = 1 - 2.0**-33  # Any nearer, and rounding in the rows would outweigh the discount.
 _MOST_STEPS = 200
 
 Demand = Callable[[float], tuple[float, float]]
@@ -81,7 +80,8 @@ def stationary_bound(problem: Problem) -> Bound:
         if middle.value - (low.value + low.slope * step) <= 1e-13 * (abs(middle.value) + scale):
             break
         low, high = (middle, high) if middle.slope <= flat else (low, middle)
-    return Bound(float(middle.value), float(middle.price))
+    least = min(middle, low, high, key=lambda each: each.value)
+    return Bound(float(least.value), float(least.price))
 
 
 class _Tangent(NamedTuple):
@@ -93,47 +93,13 @@ class _Tangent(NamedTuple):
 def _demand(problem: Problem) -> tuple[Demand, float]:
     """Also the size of the rewards."""
     if isinstance(problem.arms, FiniteArms):
-        return _FiniteDemand(problem.arms, problem.discount), abs(problem.arms.rewards).max()
+        return FiniteDemand(problem.arms, problem.discount), abs(problem.arms.rewards).max()
     arms, kind = affine_kinds(problem)
     counts = np.bincount(kind).astype(float)
     guesses, rates = np.zeros((2, len(counts), 2))
 
     def demand(price: float) -> tuple[float, float]:
-        priced_rates(arms, float(price), min(problem.discount, ALMOST_ONE), guesses, rates)
+        priced_rates(arms, float(price), float(problem.discount), guesses, rates)
         return tuple(counts @ rates)
 
     return demand, abs(arms.reward_intercept + arms.reward_slope * [arms.s_min, arms.s_max]).max()
-
-
-class _FiniteDemand:
-    """Policy iteration on all kinds at once, from the policy that was best at the last price."""
-
-    def __init__(self, arms: FiniteArms, discount: float) -> None:
-        self.arms, self.discount = arms, min(discount, _FINITE_ALMOST_ONE)
-        self.active = arms.rewards[:, 1] > arms.rewards[:, 0]
-        self.values = self._evaluate()
-
-    def _evaluate(self) -> Floats:
-        """[kind, state, reward or plays]. The true value is this plus state 0's, divided by 1 - discount."""
-        transitions, rewards = self.arms.transitions, self.arms.rewards
-        system = -self.discount * np.where(self.active[..., None], transitions[:, 1], transitions[:, 0])
-        system += np.eye(system.shape[-1])
-        system[..., 0] += 1
-        income = np.stack([np.where(self.active, rewards[:, 1], rewards[:, 0]), self.active], axis=-1)
-        return np.linalg.solve(system, income)
-
-    def __call__(self, price: float) -> tuple[float, float]:
-        arms = self.arms
-        for _ in range(_MOST_STEPS):
-            net = self.values @ (1, -price)
-            worth = arms.rewards + self.discount * (arms.transitions @ net[:, None, :, None])[..., 0]
-            advantage = worth[:, 1] - worth[:, 0] - price
-            noise = 1e-14 * (abs(worth).max(axis=(1, 2))[:, None] + abs(price))
-            wrong = np.where(self.active, -advantage, advantage) > noise
-            if not wrong.any():
-                break
-            self.active ^= wrong
-            self.values = self._evaluate()
-        at_start = self.values[arms.kind, arms.start.astype(int)]
-        reward, plays = (self.values[arms.kind, 0] + (1 - self.discount) * at_start).sum(axis=0)
-        return reward - price * plays, plays

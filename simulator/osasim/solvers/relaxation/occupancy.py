@@ -69,8 +69,13 @@ def solve_relaxation(problem: Problem, budget: Budget = "exactly") -> Relaxation
         )
     pairs = np.arange(2 * states)
     ones = np.ones(len(pairs))
-    balance = sparse.csr_array((ones, (pairs // 2, pairs))) - discount * table.moves.T
-    rows, sides = [balance], [(1 - discount) * table.arms_starting_in]
+    own = sparse.csr_array((ones, (pairs, pairs // 2)))
+    leaving = table.moves - table.moves.multiply(own)
+    balance = (sparse.diags_array(1 - discount + discount * leaving.sum(axis=1)) @ own - discount * leaving).T
+    # HiGHS takes small flows for none, so the balance of a slow state is scaled up.
+    largest = abs(balance).max(axis=1).toarray().ravel()
+    units = 2.0 ** -np.ceil(np.log2(np.where(largest > 0, largest, 1)))
+    rows, sides = [sparse.diags_array(units) @ balance], [units * (1 - discount) * table.arms_starting_in]
     if discount == 1:
         rows.append(sparse.csr_array((ones, (kind[pairs // 2], pairs))))
         sides.append(counts.astype(float))
@@ -87,6 +92,7 @@ def solve_relaxation(problem: Problem, budget: Budget = "exactly") -> Relaxation
     else:
         raise InputError(f"HiGHS could not solve the linear programme: {result.message}")
     duals = -result.eqlin.marginals * scale + 0.0
+    duals[:states] *= units
     occupancy = result.x[:-1].reshape(-1, 2).clip(0) / counts[kind, None]
     gains = duals[states:-1] if discount == 1 else np.zeros(len(counts))
     relaxation = Relaxation(table, occupancy, duals[:states], gains, duals[-1], 0.0 - result.fun * scale, discount)

@@ -15,13 +15,12 @@ from osasim.compiling import inline, kernel, subroutine
 from osasim.schema import Floats, Integers
 from osasim.solvers.markov_index import duration
 
-ALMOST_ONE = 1 - 2.0**-42
-"""The discount that stands for the long-run average. It also covers arms that never forget their start."""
 NEVER = math.inf
 _MOST_IMPROVEMENTS = 64
 _HALVINGS = 48
 _MOST_PRICES_TESTED = 1000
-_UNBOUNDED = 1e8  # Times the reward. Such an index grows with the horizon: one choice changes the reward for ever.
+_VANISHING = 1e-100
+_UNBOUNDED = 1e13  # Times the reward. Such an index grows with the horizon: one choice changes the reward for ever.
 
 
 class Values(NamedTuple):
@@ -45,6 +44,19 @@ class Cycle(NamedTuple):
 
 
 @inline
+def _leak(discount: float) -> Any:
+    """1 - discount. For the long-run average it is too small to change any sum, and only settles ties and 0 / 0."""
+    return max(1 - discount, _VANISHING)
+
+
+@inline
+def _success(arm: AffineArms, state: float) -> Any:
+    """Rounding may not open a way out of an end that a play never leaves."""
+    chance, rounding = success_probability(arm, state), 1e-15 * abs(arm.p_intercept)
+    return 0.0 if chance <= rounding else 1.0 if chance >= 1 - rounding - 3e-16 else chance
+
+
+@inline
 def _resting_state(arm: AffineArms, state: float) -> Any:
     return arm.tau_intercept / (1 - arm.tau_slope) if arm.tau_slope < 1 else state
 
@@ -59,8 +71,8 @@ def _after(arm: AffineArms, state: float, wait: float) -> Any:
 def _play_rate(terms: Terms, values: Values, state: float) -> Any:
     """(1 - discount) times the value of playing now."""
     arm, price, discount = terms
-    payoff = expected_reward(arm, state) - price + discount * success_probability(arm, state) * values.premium
-    return (1 - discount) * payoff + discount * values.rate
+    payoff = expected_reward(arm, state) - price + discount * _success(arm, state) * values.premium
+    return _leak(discount) * payoff + discount * values.rate
 
 
 @inline
@@ -96,7 +108,7 @@ def _cycle(terms: Terms, state: float, wait: float) -> Cycle:
     arm, price, discount = terms
     plays = discount**wait / duration(wait + 1, discount) if wait else 1.0
     state = _after(arm, state, wait)
-    success = min(max(success_probability(arm, state), 0.0), 1.0)
+    success = _success(arm, state)
     earnings = plays * (expected_reward(arm, state) - price)
     return Cycle(plays, earnings, plays * discount * success, plays * discount * (1 - success))
 
@@ -104,8 +116,8 @@ def _cycle(terms: Terms, state: float, wait: float) -> Cycle:
 @inline
 def _evaluate(bottom: Cycle, top: Cycle, at_bottom: float, at_top: float, discount: float) -> Values:
     """The values of an income that flows at the given rates during the cycle from each end."""
-    mixing = 1 - discount + top.failures + bottom.successes
-    rate = (at_bottom * (1 - discount + top.failures) + at_top * bottom.successes) / mixing
+    mixing = _leak(discount) + top.failures + bottom.successes
+    rate = (at_bottom * (_leak(discount) + top.failures) + at_top * bottom.successes) / mixing
     return Values(rate, (at_top - at_bottom) / mixing)
 
 
@@ -140,7 +152,7 @@ def priced_rates(arms: AffineArms, price: float, discount: float, guesses: Float
         rates[number, 0] = rates[number, 1] = 0.0
         if wait != NEVER:
             state, weight = _after(arm, arm.start, wait), discount**wait
-            later_plays = plays.rate + (1 - discount) * success_probability(arm, state) * plays.premium
+            later_plays = plays.rate + _leak(discount) * _success(arm, state) * plays.premium
             rates[number, 0] = weight * _play_rate(terms, values, state)
             rates[number, 1] = weight * (1 - discount + discount * later_plays)
 
@@ -159,6 +171,8 @@ def _index(arm: AffineArms, state: float, discount: float) -> float:
         terms = Terms(arm, price, discount)
         values = _solve(terms, values)[0]
         low, high = (price, high) if _plays_now(terms, values, state) else (low, price)
+        if discount == 1 and high - low == math.inf and reach > _UNBOUNDED * _reward_size(arm):
+            return price * math.inf
         if high - low < math.inf:
             price, halvings = (low + high) / 2, halvings + 1
         else:
@@ -179,13 +193,12 @@ def affine_indices(arms: AffineArms, first: Integers, states: Floats, discount: 
             indices[state] = _index(arm, states[state], discount)
         values = Values(0.0, 0.0)
         for tested in range(own.start, own.stop, len(own) // _MOST_PRICES_TESTED + 1):
+            if math.isinf(indices[tested]):
+                continue
             terms = Terms(arm, indices[tested], discount)
             values, margin = _solve(terms, values)[0], 1e-7 * (_reward_size(arm) + abs(terms.price))
             for state in own:
                 excess = indices[state] - terms.price
                 if abs(excess) > margin and _plays_now(terms, values, states[state]) != (excess > 0):
                     return state
-        for state in own:
-            if discount == ALMOST_ONE and abs(indices[state]) > _UNBOUNDED * _reward_size(arm):
-                indices[state] *= math.inf
     return -1

@@ -7,10 +7,13 @@ import numpy as np
 from osasim.schema import Floats
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Horizon, Value
+from osasim.solvers.long_run import long_run
 
 _MOST_DENSE = 256
+_MOST_ELIMINATED = 2048
 _SETTLED = 2e-15
-_DOUBLINGS = 56  # 2^56 slots stand for ever
+_LOST = 1e-12
+_DOUBLINGS = 60  # 2^60 slots outlast any discount below 1
 
 Expectation = Callable[[Floats], Floats]
 """From values as [state, column] to their expectation one slot later."""
@@ -21,7 +24,10 @@ def chain_value(
 ) -> Value:
     """`start` is the law of the first state. The answer is exact unless the budget runs out."""
     if len(start) <= _MOST_DENSE:
-        return Value.exactly(float(start @ _by_doubling(expect(np.eye(len(start))), reward, horizon)))
+        transitions = expect(np.eye(len(start)))
+        if not horizon.average:
+            return Value.exactly(float(start @ _by_doubling(transitions, reward, horizon)))
+        return _average(transitions, start, reward)
     ahead, total, slot, scale = reward[:, None], 0.0, 0, np.abs(reward).max()
     while True:
         # No later slot's expected reward lies outside the range of this one's.
@@ -30,12 +36,26 @@ def chain_value(
         if bounds.gap <= precision * scale * horizon.weight() or not budget.allows(len(start) // 3 + 1000):
             return bounds
         now, following = float(start @ ahead[:, 0]), expect(ahead)
-        if np.abs(following - ahead).max() <= _SETTLED * scale:
-            return Value.exactly(total + rest * now)
+        if (drift := np.abs(following - ahead).max()) <= _SETTLED * scale:
+            # The chain has several closed classes, or is only too slow to be seen moving.
+            if not horizon.average:
+                doubt = drift * rest * horizon.weight()  # No later slot drifts by more.
+                settled = Value(total + rest * now - doubt, total + rest * now + doubt)
+                return min(bounds, settled, key=lambda each: each.gap)
+            if bounds.exact or len(start) > _MOST_ELIMINATED:
+                return bounds
+            return _average(expect(np.eye(len(start))), start, reward)
         if horizon.average:  # Staying put now and then removes periodicity, and leaves the average alone.
             ahead = ahead + 0.8 * (following - ahead)
         else:
             ahead, total, slot = following, total + horizon.discount**slot * now, slot + 1
+
+
+def _average(transitions: Floats, start: Floats, reward: Floats) -> Value:
+    _, (absorption,), (stationary,) = long_run(transitions[None])
+    if (ends := start @ absorption).sum() < 1 - _LOST:
+        return Value(reward.min(), reward.max())
+    return Value.exactly(float(ends @ stationary @ reward))
 
 
 def _by_doubling(transitions: Floats, reward: Floats, horizon: Horizon) -> Floats:
@@ -49,4 +69,4 @@ def _by_doubling(transitions: Floats, reward: Floats, horizon: Horizon) -> Float
         stretch = stretch + discount * (transitions @ stretch)
         transitions = transitions @ transitions
         transitions /= transitions.sum(axis=1, keepdims=True)
-    return total / slots if horizon.average else total
+    return total
