@@ -49,7 +49,10 @@ def expected_visits(moves: Any, exits: Any) -> Any:
         moves[..., half:, half:] + back @ entering, exits[..., half:] + (returning @ exits[..., :half, None])[..., 0]
     )
     onward = entering @ second
-    return np.block([[first + onward @ returning, onward], [second @ returning, second]])
+    visits = np.empty_like(moves)
+    visits[..., :half, :half], visits[..., :half, half:] = first + onward @ returning, onward
+    visits[..., half:, :half], visits[..., half:, half:] = second @ returning, second
+    return visits
 
 
 def generator(transitions: Any) -> Any:
@@ -66,6 +69,8 @@ def _closed_classes(transitions: Floats) -> tuple[Any, Any]:
     from scipy.sparse.csgraph import connected_components
 
     chains, states, _ = transitions.shape
+    if transitions.all():
+        return np.ones((chains, states), bool), np.arange(chains)[:, None].repeat(states, axis=1)
     source, target = np.nonzero(transitions.reshape(-1, states))
     target += source - source % states
     graph = sparse.csr_array((np.ones(len(source)), (source, target)), (chains * states,) * 2)

@@ -24,6 +24,7 @@ class FiniteDemand:
     def __init__(self, arms: FiniteArms, discount: float) -> None:
         self.arms, self.discount = arms, discount
         self.change = discount * generator(arms.transitions[:, 1] - arms.transitions[:, 0])
+        self.spread = abs(self.change)
         self.real = np.arange(arms.rewards.shape[-1]) < arms.states[:, None]
         self.active = arms.rewards[:, 1] > arms.rewards[:, 0]
         self._evaluate()
@@ -66,7 +67,7 @@ class FiniteDemand:
 
     def _advantage_of_switching(self, price: float) -> tuple[Floats, Floats]:
         """[kind, state], and its rounding error. It is infinite where the switch changes the gain."""
-        rewards, net, spread = self.arms.rewards, np.array([1, -price]), abs(self.change)
+        rewards, net, spread = self.arms.rewards, np.array([1, -price]), self.spread
         advantage = rewards[:, 1] - rewards[:, 0] - price + (self.change @ self.bias) @ net
         scale = abs(rewards).max() + abs(price)
         noise = _ROUNDING * (scale + (spread @ self.size) @ abs(net))
