@@ -9,7 +9,7 @@ from pydantic import field_serializer, model_validator
 
 from osasim.channels.affine import ResetArms, require_within
 from osasim.channels.arms import AffineArms, Laws
-from osasim.compiling import adopt, inline
+from osasim.compiling import NotCompiledError, adopt, inline
 from osasim.compiling.digest import digest
 from osasim.errors import InputError
 from osasim.schema import Number, OneOrEach
@@ -34,8 +34,10 @@ class NonlinearChannels(ResetArms):
         for key in ("tau", "p", "reward"):
             if not callable(law := getattr(self, key)):
                 raise InputError(f"{key} = {law!r} must be a Python function of the state")
-            if reason := adopt(law, (0.0,)):
-                raise InputError(f"{key} must be a function that Numba can compile: {reason}")
+            try:
+                adopt(law, (0.0,))
+            except NotCompiledError as reason:
+                raise InputError(f"{key} must be a function that Numba can compile: {reason}") from None
         states = np.linspace(self.s_min, self.s_max, _CHECKED_STATES)
         require_within(self.each("start"), self.s_min, self.s_max, "start")
         require_within(np.vectorize(self.tau, [float])(states), self.s_min, self.s_max, "a value of tau")
@@ -59,7 +61,7 @@ class NonlinearChannels(ResetArms):
 
     @property
     def laws(self) -> Laws:
-        return Laws(_of_arm(self.tau), _of_arm(self.p), _of_arm(self.reward))
+        return Laws(*(_of_arm(adopt(law, (0.0,))) for law in (self.tau, self.p, self.reward)))
 
 
 @cache

@@ -7,7 +7,6 @@ those stay ordinary Python functions too. A kernel never calls another kernel.
 import logging
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, cached_property, partial, update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar
@@ -18,9 +17,9 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.experimental import structref
 from numba.extending import register_jitable
 
-from osasim.compiling.digest import digest, reached
-from osasim.compiling.disk_cache import KernelCache
-from osasim.compiling.inlining import InlinedOnly
+from osasim.compiling.digest import code_key
+from osasim.compiling.internals import InlinedOnly, cached_dispatcher
+from osasim.compiling.snapshot import Snapshot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -68,12 +67,10 @@ class Kernel:
             source.__code__, source.__globals__, source.__name__, source.__defaults__, source.__closure__
         )
         # Numba's cache only watches the function's own file, and would miss an edit to what it calls.
-        copy.__qualname__ = f"{source.__name__}_{digest(source)}"
+        key, lasting = code_key(source)
+        copy.__qualname__ = f"{source.__name__}_{key}"
         copy.__dict__["is_kernel"] = True
-        dispatcher = numba.njit(copy, nogil=True, error_model="numpy")
-        with suppress(RuntimeError):  # No folder is writable: compile in every process.
-            dispatcher._cache = KernelCache(copy)
-        return dispatcher
+        return cached_dispatcher(copy, lasting, nogil=True, error_model="numpy")
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
@@ -84,29 +81,42 @@ def kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function)
 
 
-def adopt(function: Any, example: tuple[Any, ...]) -> str | None:
-    """Let kernels call a user's function of numbers, and the plain functions that it calls.
+class NotCompiledError(Exception):
+    """The message says why a user's code must run as plain Python."""
 
-    Returns why it does not compile for arguments like `example`, or None when it does.
-    """
-    for part in reached(function):
-        if isinstance(part, FunctionType):
-            _adopted(part)
 
+_snapshots: dict[str, Any] = {}
+
+
+def frozen(function: Any) -> Callable[..., Any]:
+    """A copy of a user's function as it is now, which kernels can call."""
+    key, _ = code_key(function)
+    if key not in _snapshots:
+        register = register_jitable(forceinline=True, error_model="numpy", _nrt=True, boundscheck=True)
+        _snapshots[key] = Snapshot(key, register).of(function)
+    return _snapshots[key]
+
+
+def adopt(function: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
+    """`frozen`, for a function of numbers that must compile for arguments like `example`."""
+    if reason := _why_not(copy := frozen(function), numba.typeof(example)):
+        raise NotCompiledError(reason)
+    return copy
+
+
+@cache
+def _why_not(function: Any, arguments_type: Any) -> str | None:
     def probe(arguments: tuple[Any, ...]) -> float:
         return float(1.0 * function(*arguments))
 
     try:
-        Kernel(probe).dispatcher.compile((numba.typeof(example),))
+        Kernel(probe).dispatcher.compile((arguments_type,))
     except (NumbaError, UnsupportedBytecodeError, NotImplementedError, ValueError) as error:
-        causes = re.findall(r"(?:Error: |^)((?:Untyped|Unknown|Use of|Cannot|Unsupported).*)", str(error), re.M)
+        causes = re.findall(
+            r"(?:Error: |^)((?:Untyped|Unknown|Use of|Cannot|Unsupported|it draws).*)", str(error), re.M
+        )
         return causes[0] if causes else "it uses Python that Numba does not support"
     return None
-
-
-@cache
-def _adopted(function: FunctionType) -> None:
-    register_jitable(forceinline=True, error_model="numpy", _nrt=True, boundscheck=True)(function)
 
 
 def bind(function: Callable[..., Any], *arguments: Any) -> Callable[[int], Any]:

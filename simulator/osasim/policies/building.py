@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from osasim.compiling import adopt
-from osasim.compiling.digest import reached
+from osasim.compiling import NotCompiledError, adopt, frozen, inline
+from osasim.compiling.internals import UNSEEDED
 from osasim.errors import InputError, suggestion
-from osasim.policies.faults import call_own, checked_score
+from osasim.policies.faults import ADD_RANDOM, call_own, checked_score
 from osasim.policies.features import FEATURE_NAMES
 from osasim.policies.files import defined_in
 from osasim.policies.objects import object_policy
-from osasim.policies.policy import Policy, built_in
+from osasim.policies.policy import Policy, Step, built_in
+from osasim.policies.radio import Radio
 from osasim.policies.scored import index_policy
 from osasim.problem import Problem
 from osasim.schema import explain
@@ -89,7 +90,8 @@ def _is_builder(source: Any) -> bool:
 def build(source: Any, problem: Problem, given: dict[str, Any]) -> Policy:
     parameters = check_parameters(source, given)
     if _is_builder(source):
-        return source(problem, **parameters)
+        policy = source(problem, **parameters)
+        return policy if source in built_in().values() else _distrusted(policy)
     if inspect.isclass(source):
         return object_policy(partial(call_own, source, **parameters), problem)
     if hasattr(source, "choose"):
@@ -97,21 +99,40 @@ def build(source: Any, problem: Problem, given: dict[str, Any]) -> Policy:
     return _from_score_function(getattr(source, "py_func", source), problem, parameters)
 
 
+def _distrusted(policy: Policy) -> Policy:
+    choose, learn = (frozen(step) if policy.compiled else step for step in (policy.choose, policy.learn))
+    return replace(policy, choose=_each_channel_once(choose), learn=learn)
+
+
+@cache
+def _each_channel_once(choose: Step) -> Step:
+    @inline
+    def checked(radio: Radio, plan: Any, memory: Any) -> None:
+        choose(radio, plan, memory)
+        twice = False
+        for pick in range(1, len(radio.chosen)):
+            for earlier in range(pick):
+                for lane in range(len(radio.slot)):
+                    twice |= radio.chosen[pick, lane] == radio.chosen[earlier, lane]
+        if twice:
+            raise InputError("a policy chose one channel twice in a slot")
+
+    return checked
+
+
 def _from_score_function(function: Callable[..., float], problem: Problem, given: dict[str, Any]) -> Policy:
-    if any("random" in part.__code__.co_names for part in reached(function) if isinstance(part, FunctionType)):
-        raise InputError(
-            "it uses a global random generator, which no seed controls; "
-            "add the argument `random`, a fresh uniform number for each channel"
-        )
     parameters = {name: _compilable(value) for name, value in given.items()}
     example = tuple(
         parameters.get(name, 0 if name in _WHOLE_FEATURES else False if name == "tuned" else 0.0)
         for name in inspect.signature(function).parameters
     )
-    if reason := adopt(function, example):
+    try:
+        return index_policy(adopt(function, example), problem, parameters, trusted=False)
+    except NotCompiledError as reason:
+        if str(reason) == UNSEEDED:
+            raise InputError(f"{reason}; {ADD_RANDOM}") from None
         policy = index_policy(checked_score(function), problem, parameters, trusted=False)
         return replace(policy, compiled=False, note=f"runs as plain Python, since it does not compile: {reason}")
-    return index_policy(function, problem, parameters, trusted=False)
 
 
 def _compilable(value: Any) -> Any:

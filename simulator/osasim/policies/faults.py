@@ -3,7 +3,8 @@
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
+from itertools import count
 from numbers import Real
 from pathlib import Path
 from types import FunctionType
@@ -13,6 +14,9 @@ import numpy as np
 
 from osasim.errors import InputError
 from osasim.policies.policy import built_in
+
+ADD_RANDOM = "add the argument `random`, a fresh uniform number for each channel"
+_ALWAYS_REPEATED, _THEN_ONE_IN = 1000, 11
 
 
 def call_own(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -44,15 +48,21 @@ def blaming(sources: Iterable[Any]) -> Iterator[None]:
         ) from error
 
 
-@cache
 def checked_score(function: Callable[..., float]) -> Callable[..., float]:
     """For a score function that runs as plain Python, where no compiler has checked what it returns."""
+    calls = count()
 
     @wraps(function)
     def score(*arguments: Any) -> Any:
         value = call_own(function, *arguments)
         if not isinstance(value, float | Real | np.bool_) and getattr(value, "shape", None) != ():
             raise InputError(f"{_name(function)} returned {value!r}; it must return one number, the channel's score")
+        repeated = (call := next(calls)) < _ALWAYS_REPEATED or call % _THEN_ONE_IN == 0
+        if repeated and not np.isnan(float(value)) and (again := call_own(function, *arguments)) != value:
+            raise InputError(
+                f"{_name(function)} returned {value} and then {again} for the same arguments, so it depends on "
+                f"something that no seed controls; {ADD_RANDOM}"
+            )
         return value
 
     return score

@@ -1,0 +1,115 @@
+"""All that reaches into Numba's private classes. `pyproject.toml` allows only the versions that it was tested on."""
+
+import hashlib
+import pickle
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.errors import TypingError
+from numba.core.serialize import dumps
+from numba.extending import is_jitted
+from numba.np.ufunc.dufunc import DUFunc
+
+UNSEEDED = "it draws from a global random generator, which no seed controls"
+
+
+class _KernelCache(NullCache):
+    """A file for each signature, which holds its own name and a checksum. Any other content is compiled again."""
+
+    def __init__(self, function: Callable[..., Any], on_disk: bool) -> None:
+        self.place = None
+        with suppress(RuntimeError):  # No folder is writable.
+            self.place = CompileResultCacheImpl(function) if on_disk else None
+
+    def _file(self, place: Any, signature: tuple[Any, ...], codegen: Any) -> Path:
+        key = repr((_spelt_out(signature), codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK))
+        name = f"{place.filename_base}.{hashlib.sha256(key.encode()).hexdigest()[:20]}.nbc"
+        return Path(place.locator.get_cache_path(), name)
+
+    def load_overload(self, signature: tuple[Any, ...], context: Any) -> Any:
+        if self.place:
+            context.refresh()
+            file = self._file(self.place, signature, context.codegen())
+            with suppress(OSError, ImportError, AttributeError):  # An entry may name a class that is gone.
+                content = file.read_bytes()
+                if content[:32] == _checksum(file, content[32:]):
+                    compiled = self.place.rebuild(context, pickle.loads(content[32:]))
+                    return compiled if compiled.signature.args == tuple(signature) else None
+        return None
+
+    def save_overload(self, signature: tuple[Any, ...], compiled: Any) -> None:
+        if any(each.name.endswith("_random_state") for each in compiled.library._final_module.functions):
+            raise TypingError(UNSEEDED)
+        if self.place and not compiled.library.has_dynamic_globals:
+            file, content = self._file(self.place, signature, compiled.codegen), dumps(self.place.reduce(compiled))
+            partial = file.with_name(f"{uuid.uuid4().hex}.partial")
+            with suppress(OSError):  # A failed save only costs time.
+                try:
+                    partial.write_bytes(_checksum(file, content) + content)
+                    partial.replace(file)
+                finally:
+                    partial.unlink(missing_ok=True)
+
+
+def _checksum(file: Path, content: bytes) -> bytes:
+    return hashlib.sha256(file.name.encode() + content).digest()
+
+
+def _spelt_out(kind: Any) -> Any:
+    """Numba's name for a named tuple leaves out the order of its fields."""
+    if isinstance(kind, tuple | numba.types.BaseTuple):
+        named = getattr(kind, "instance_class", tuple)
+        return named.__module__, named.__qualname__, getattr(kind, "fields", ()), [_spelt_out(each) for each in kind]
+    if isinstance(kind, numba.types.StructRef):
+        return [(name, _spelt_out(each)) for name, each in kind.field_dict.items()]
+    return str(kind)
+
+
+def cached_dispatcher(function: Callable[..., Any], on_disk: bool, **options: Any) -> Any:
+    """The function's name must hold a digest of all that it reaches."""
+    dispatcher = numba.njit(function, **options)
+    if is_jitted(dispatcher):
+        dispatcher._cache = _KernelCache(function, on_disk)
+    return dispatcher
+
+
+def decoration(value: Any) -> tuple[Callable[..., Any], Callable[..., Any], list[Any], dict[str, Any]] | None:
+    """For a function that a user gave to Numba: the function, the decorator, its signatures and its options."""
+    if is_jitted(value):
+        signatures = [] if value._can_compile else value.nopython_signatures
+        return value.py_func, numba.jit, signatures, {**value.targetoptions, "locals": value.locals}
+    if isinstance(value, DUFunc):
+        signatures = list(value._dispatcher.overloads) if value._frozen else []
+        return value._dispatcher.py_func, numba.vectorize, signatures, dict(value._dispatcher.targetoptions)
+    return None
+
+
+class _UnemittedLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Keeps a copy with the bodies, for callers.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class InlinedOnly(Compiler):
+    """A pipeline for functions that are always inlined, which takes a third off the time of compiling.
+
+    Numba would optimise each one and emit its machine code, and again within each caller, though only the
+    kernel at the top ever runs.
+    """
+
+    def __init__(self, typing_context: Any, target_context: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing_context, target_context, _UnemittedLibrary(target_context.codegen(), "inlined"), *rest)
