@@ -1,3 +1,5 @@
+import copy
+import pickle
 import runpy
 from pathlib import Path
 
@@ -37,8 +39,8 @@ def test_users_that_choose_one_channel_collide():
 
 def test_episodes_are_the_replications_of_a_run():
     env, totals = gymnasium.make(NAME, scenario=BAND), []
-    for _ in range(6):
-        (belief, _), total, over = env.reset(), 0, False
+    for episode in range(6):
+        (belief, _), total, over = env.reset(seed=None if episode else BAND["seed"]), 0, False
         while not over:
             belief, reward, _, over, _ = env.step(belief.argmax())
             total += reward
@@ -49,13 +51,38 @@ def test_episodes_are_the_replications_of_a_run():
         env.step(3)
 
 
+def rewards_on_channel_0(env, slots):
+    return [env.step(0)[1] for _ in range(slots)]
+
+
+def test_unseeded_environments_meet_their_own_histories():
+    scenario = BAND | {"slots": 200, "channels": {"count": 2, "p01": 0.5, "p11": 0.5}}
+    original = gymnasium.make(NAME, scenario=scenario)
+    envs = [original, copy.deepcopy(original), gymnasium.make(NAME, scenario=scenario), copy.deepcopy(original)]
+    for env, seed in zip(envs, [None, None, None, BAND["seed"]], strict=True):
+        env.reset(seed=seed)
+    assert len({tuple(rewards_on_channel_0(env, 200)) for env in envs}) == 4
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_of_an_environment_carries_on_alone(clone):
+    scenario = BAND | {"slots": 3000, "sensing": {"false_alarm": 0.2, "switching_cost": 0.5}}
+    envs = gymnasium.make_vec(NAME, 64, scenario=scenario)
+    envs.reset()
+    for slot in range(2100):  # Past the first block of history.
+        envs.step([slot % 3] * 64)
+    twin = clone(envs)
+    first, second = ([np.append(*env.step([1] * 64)[:2]) for _ in range(905)] for env in (twin, envs))
+    np.testing.assert_array_equal(first, second)
+
+
 def test_the_vector_environment_equals_scoring_the_agent_as_a_policy():
     def win_stay(history):
         return (np.abs(history[0]).argmax() + (history[0].sum() < 0) + (history[1].sum() < 0)) % 3
 
     scenario = BAND | {"sensing": {"switching_cost": 0.25}}
     envs = gymnasium.make_vec(NAME, 3, scenario=scenario, observation="history", history=2)
-    (seen, _), rewards = envs.reset(), []
+    (seen, _), rewards = envs.reset(seed=BAND["seed"]), []
     for _ in range(25):
         assert seen in envs.observation_space
         seen, reward, *_ = envs.step([win_stay(each) for each in seen])

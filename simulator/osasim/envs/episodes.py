@@ -1,5 +1,6 @@
 """The slotted engine, one slot at a time, with the choices made outside it."""
 
+import secrets
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -38,7 +39,7 @@ class Episodes:
         self.interface = Interface(problem, observation, history)
         team = Team(self.interface.policy(learn_nothing, compiled=True), problem, list(range(problem.users)), False)
         self._contender = Contender("agent", [team])
-        self._next_replication = 0
+        self._replications: range | None = None
         self.slot = self.scenario.slots
 
     def action_space(self) -> spaces.Discrete:
@@ -64,17 +65,41 @@ class Episodes:
         return self.slot == self.scenario.slots
 
     def reset(self, seed: int | None) -> Any:
-        """A seed starts again from its replication 0; without one, the next replications follow."""
-        if seed is not None:
-            self.scenario, self._next_replication = self.scenario.replace({"seed": int(seed)}), 0
-        replications = range(self._next_replication, self._next_replication + self.copies)
-        self._next_replication, self.slot, self._block = replications.stop, 0, (0, 0)
+        """A seed starts again from its replication 0; without one, the next replications follow.
+
+        An environment that was never given a seed draws one, so that no two meet the same histories.
+        """
+        first = self._replications.stop if seed is None and self._replications else 0
+        if not first:
+            self.scenario = self.scenario.replace({"seed": secrets.randbits(63) if seed is None else int(seed)})
+        self._replications, self.slot = range(first, first + self.copies), 0
+        self._begin(self._replications)
+        return self._observe()
+
+    def _begin(self, replications: range) -> None:
+        self._block = (0, 0)
         words, rows = block_for(self.scenario, self.copies)
         self._trial = Trial(self.scenario, self._contender, replications, words, rows)
         self._blocks = blocks(self.scenario, replications, words)
         self._switches = Switches(self.scenario, self.copies)
         self._play = bind(_whole_slot(self._trial.steps), self._trial.state)
-        return self._observe()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without compiled code and the source of the histories, which are made again."""
+        kept = {name: value for name, value in vars(self).items() if name not in ("_trial", "_blocks", "_play")}
+        return kept | {"state": self._trial.state if self._replications else None}
+
+    def __setstate__(self, kept: dict[str, Any]) -> None:
+        state = kept.pop("state")
+        vars(self).update(kept)
+        if self._replications:
+            self._begin(self._replications)
+            while self._block != kept["_block"]:
+                self._block = next(self._blocks)
+            self._switches = kept["_switches"]
+            for array, saved in zip(_arrays(self._trial.state), _arrays(state), strict=True):
+                if array.flags.writeable:
+                    array[...] = saved
 
     def step(self, actions: Any) -> tuple[Any, Floats]:
         if self.over:
@@ -101,6 +126,12 @@ class Episodes:
             self._trial.seat_users(self.slot)
         agent = self._trial.state.agents[0]
         return self.interface.observe(agent.radio, agent.memory)
+
+
+def _arrays(value: Any) -> list[Any]:
+    if isinstance(value, tuple):
+        return [array for part in value for array in _arrays(part)]
+    return [value] if isinstance(value, np.ndarray) else []
 
 
 @cache
