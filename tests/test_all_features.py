@@ -5,12 +5,13 @@ Each new combination compiles, so few are drawn by default. Set OSASIM_EXAMPLES 
 
 import io
 import os
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, Phase, event, given, note, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 import osasim
 from osasim.policies.policy import built_in
@@ -86,6 +87,22 @@ def scenarios(draw):
     return scenario | draw(st.just({}) | some(traffic=traffic, mac=some(protocol=one_of("aloha", "csma", "unslotted"))))
 
 
+def assert_is_a_refusal(error):
+    """No user's code runs here, so any other error behind it is a fault of ours."""
+    assert 20 < len(str(error)) < 500
+    assert "\n" not in str(error)
+    while error := error.__cause__ or error.__context__:
+        assert isinstance(error, osasim.InputError | ValidationError), repr(error)
+
+
+def test_an_internal_error_does_not_pass_for_a_refusal():
+    refusal = osasim.InputError("policy 'myopic' raised IndexError")
+    assert_is_a_refusal(refusal)
+    refusal.__context__ = IndexError()
+    with pytest.raises(AssertionError):
+        assert_is_a_refusal(refusal)
+
+
 @settings(
     max_examples=int(os.environ.get("OSASIM_EXAMPLES", 8)),
     phases=[Phase.generate],
@@ -99,8 +116,7 @@ def test_any_scenario_runs_soundly_or_is_refused(tables):
         results = osasim.run(scenario)
     except osasim.InputError as refusal:
         event("refused")
-        assert 20 < len(str(refusal)) < 500
-        assert "\n" not in str(refusal)
+        assert_is_a_refusal(refusal)
         return
     values, problem = results.replications, scenario.problem
     assert np.isfinite(values[["throughput", "reward"]]).all(axis=None)
@@ -113,8 +129,11 @@ def test_any_scenario_runs_soundly_or_is_refused(tables):
     if not scenario.needs_network:
         pd.testing.assert_frame_equal(values, osasim.run(scenario, engine="event").replications, check_exact=True)
     if not problem.departures and scenario.slots < 10:
-        with suppress(osasim.InputError):
+        try:
             solved = osasim.solve(scenario, time_limit=5)
+        except osasim.InputError as refusal:
+            assert_is_a_refusal(refusal)
+        else:
             assert solved["lower"][0] <= osasim.bound(scenario)["bound"][0] + 1e-7
             assert scenario.labels == ["genie"] or not (solved["lower"] > solved["upper"][0] + 1e-7).any()
     for figure in results.figures().values():
