@@ -35,6 +35,7 @@ from osasim.schema import Count, Integers, Number
 from osasim.sensing.outcome import COLLIDED
 
 Fraction = Annotated[Number, Field(ge=1e-9, lt=1)]
+_USUAL_RISK = 0.1
 
 
 class Chairs(NamedTuple):
@@ -51,7 +52,7 @@ def musical_chairs(
     problem: Problem,
     explore: Count | None = None,
     gap: Fraction | None = None,
-    risk: Fraction = 0.1,
+    risk: Fraction | None = None,
     index: IndexName | None = None,
 ) -> Policy:
     """Explore at random, count the users from the collisions, then keep the first free one of the best channels."""
@@ -60,7 +61,9 @@ def musical_chairs(
         raise InputError('it counts the users from its collisions, so it needs users.collision = "all-lose"')
     if explore and gap:
         raise InputError("give either explore, or gap and risk, which decide it")
-    explore = exploring_slots(problem.channels, gap, risk) if gap else explore or -(-problem.slots // 10)
+    if risk and not gap:
+        raise InputError("risk decides how long it explores only together with gap; give gap too, or leave risk out")
+    explore = exploring_slots(problem.channels, gap, risk or _USUAL_RISK) if gap else explore or -(-problem.slots // 10)
     rate, scale = rating(problem, index or "ucb", None if index else 0.0)
     note = f"it explores for {explore:,} slots, which is the whole run" if explore >= problem.slots else ""
     plan = scale, min(explore, problem.slots)
