@@ -46,6 +46,8 @@ class Problem:
 
     While there is any, a value computed from the arms is not the value of the simulation.
     """
+    misinformed: bool = False
+    """A policy's `assumes` has put other arms in place of the true ones."""
 
     @property
     def channels(self) -> int:

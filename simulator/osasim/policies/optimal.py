@@ -50,16 +50,17 @@ def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.
 
 
 def _note(problem: Problem, book: Rulebook) -> str:
-    notes = []
-    if not book.value.exact:
-        notes.append(
-            f"the exact optimal policy is out of reach, so it follows a certified {'' if book.slots else 'stationary '}"
-            f"one: on its model that earns a reward of at least {book.value.lower:.7g}, "
-            f"and no policy more than {book.value.upper:.7g}"
-        )
-    if problem.users > 1:
-        notes.append("each user plans as if it were alone")
-    return "; ".join(notes)
+    if mismatch := [*problem.departures, *["assumes differs from the channels"] * problem.misinformed]:
+        alone = "; each user plans as if it were alone" * (problem.users > 1)
+        reasons = " and ".join(mismatch)
+        return f"it may be far from optimal, since it plans on a model that is not true here: {reasons}{alone}"
+    if book.value.exact:
+        return ""
+    return (
+        f"the exact optimal policy is out of reach, so it follows a certified {'' if book.slots else 'stationary '}"
+        f"one: on its model that earns a reward of at least {book.value.lower:.7g}, "
+        f"and no policy more than {book.value.upper:.7g}"
+    )
 
 
 @inline

@@ -37,7 +37,8 @@ class Assumed(Table):
         start = np.where((arms.start == true_law) & ~np.isnan(told_law), told_law, arms.start)
         if self.start is not None:
             start = spread(self.start, problem.channels, "assumes.start")
-        return replace(problem, arms=markov_arms(p01, p11, arms.reward_slope, start))
+        wrong = not np.allclose([p01, p11, start], [arms.s_min, arms.s_max, arms.start], rtol=1e-12, atol=0)
+        return replace(problem, arms=markov_arms(p01, p11, arms.reward_slope, start), misinformed=wrong)
 
 
 class PolicyEntry(Table):
