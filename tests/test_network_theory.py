@@ -10,8 +10,8 @@ from scipy.optimize import brentq, linprog
 from osasim import Scenario
 from osasim.engines.lineup import line_up
 from osasim.engines.network.rotation import rotation
-from osasim.engines.network.stability import judged
 from osasim.engines.simulate import simulate
+from osasim.experiments.pooling import pooled
 from osasim.solvers.periodic import best_access
 
 ALWAYS_IDLE = {"count": 1, "p01": 1, "p11": 1}
@@ -21,7 +21,11 @@ WLAN = {"model": "on-off", "count": 6, "idle": {"mean": 0.0042}, "busy": {"mean"
 
 def measure(replications=12, policies="myopic", **tables):
     lineup = line_up(Scenario(policies=policies, **tables))
-    return judged(simulate(lineup, range(replications))[0].values)
+    found = pooled(simulate(lineup, range(replications))[0].samples)
+    points = {
+        (each.metric.name, x): row for each in found for x, row in zip(each.metric.x, each.linearised, strict=False)
+    }
+    return {each.metric.name: each.linearised for each in found} | points
 
 
 def assert_agrees(samples, truth, precision=0.05):
@@ -60,7 +64,7 @@ def test_delay_in_geo_geo_1_is_geometric_and_in_seconds_with_a_slot_time():
     channels, traffic = {"count": 1, "p01": 0.5, "p11": 0.5}, {"arrivals": "bernoulli", "rate": 0.3}
     values = measure(slots=5000, slot_time=0.001, channels=channels, traffic=traffic)
     assert_agrees(values["delay"], 0.0035)
-    assert_agrees(values["delay_cdf@0.002"], 1 - (1 - 1 / 3.5) ** 2)
+    assert_agrees(values["delay_cdf", 0.002], 1 - (1 - 1 / 3.5) ** 2)
     assert values["delay_p95"].mean() == pytest.approx(math.ceil(math.log(0.05) / math.log(1 - 1 / 3.5)) / 1000)
 
 
@@ -84,7 +88,7 @@ def test_bursts_give_the_same_delays_in_long_and_short_replications(replications
         mac={"protocol": "unslotted"},
     )
     assert_agrees(values["delay"], 4 / 0.7)
-    assert_agrees(values["delay_cdf@10.0"], -math.expm1(-10 * 0.7 / 4))
+    assert_agrees(values["delay_cdf", 10.0], -math.expm1(-10 * 0.7 / 4))
     for rank in (50, 95, 99):
         assert_agrees(values[f"delay_p{rank}"], -4 / 0.7 * math.log(1 - rank / 100), precision=0.08)
 

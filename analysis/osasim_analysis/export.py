@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+_LOPSIDED = 0.7
 _LATEX = {character: rf"\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -40,14 +41,17 @@ def to_latex(table: pd.DataFrame) -> str:
     return "\n".join([opening, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def plus_minus(mean: float, ci_high: float) -> str:
-    """An estimate, to the two leading digits of its interval."""
+def plus_minus(mean: float, ci_high: float, ci_low: float = math.nan) -> str:
+    """An estimate, to the two leading digits of its interval. A lopsided interval is written out."""
     if not math.isfinite(mean):
         return "-" if math.isnan(mean) else "unstable"
-    half_width = ci_high - mean
+    above, below = ci_high - mean, mean - ci_low
+    half_width = max(above, below)
     if not half_width > 1e-12 * abs(mean):
         return f"{mean:.6g}"
     decimals = max(0, 1 - math.floor(math.log10(half_width)))
+    if min(above, below) < _LOPSIDED * half_width:
+        return "{} [{}, {}]".format(*(f"{value:.{decimals}f}" if value else "0" for value in (mean, ci_low, ci_high)))
     return f"{mean:.{decimals}f} ± {half_width:.{decimals}f}"
 
 
@@ -57,7 +61,7 @@ def readable(estimates: pd.DataFrame) -> pd.DataFrame:
     names = estimates["metric"]
     if "benchmark" in estimates:
         names = names + (" to " + estimates["benchmark"]).fillna("")
-    cells = list(map(plus_minus, estimates["mean"], estimates["ci_high"]))
+    cells = list(map(plus_minus, estimates["mean"], estimates["ci_high"], estimates["ci_low"]))
     rows: dict[Any, dict[str, str]] = {}
     for key, name, cell in zip(estimates[keys].itertuples(index=False, name=None), names, cells, strict=True):
         rows.setdefault(key, dict(zip(keys, key, strict=True)))[name] = cell

@@ -5,31 +5,7 @@ import re
 from osasim_analysis.results import Results
 from osasim_analysis.style import literal
 
-_NAMES = {
-    "throughput": "Throughput (reward per slot)",
-    "reward": "Discounted total reward",
-    "regret": "Regret",
-    "gap": "Gap in total reward",
-    "relative_gap": "Relative gap",
-    "fairness": "Jain's fairness index",
-    "switches": "Switches per slot",
-    "age": "Age of information (slots)",
-    "user_collisions": "User collisions per slot",
-    "primary_collisions": "Primary collisions per slot",
-    "primary_collision_probability": "P(send | busy)",
-    "goodput": "Goodput (reward per slot)",
-    "delay": "Mean delay",
-    "delay_p50": "Median delay",
-    "delay_p95": "95th percentile of delay",
-    "delay_p99": "99th percentile of delay",
-    "access_delay": "Mean access delay",
-    "loss": "Share of packets lost",
-    "queue_length": "Packets held per user",
-    "energy_per_bit": "Energy per delivered bit (J)",
-    "handoffs": "Handoffs per packet",
-    "interference_per_packet": "Share of packets that hit a primary user",
-    "interference_per_busy_period": "Share of busy periods hit",
-    "interference_time": "Share of time interfering",
+_KEYS = {
     "traffic.rate": "Arrival rate per user",
     "sensing.detector.snr_db": "SNR (dB)",
     "sensing.detector.miss": "Miss probability",
@@ -53,12 +29,15 @@ _NAMES = {
 }
 
 
-def axis_label(results: Results, name: str) -> str:
-    """For a metric or a swept key. A regret or a gap names its benchmark, and units come from the record."""
-    label = _NAMES.get(name) or literal(name if "." in name else name.replace("_", " ").capitalize())
+def axis_label(results: Results, name: str, among: str = "metrics") -> str:
+    """For a swept key, or one of the record's "metrics" or "curves". A regret or a gap names its benchmark."""
+    declared = results.record.get(among, {}).get(name, {})  # Early results declare none.
+    label = _KEYS.get(name) or literal(
+        declared.get("label") or (name if "." in name else name.replace("_", " ").capitalize())
+    )
     if parameter := re.fullmatch(r"policies\.(\D[^.]*)\.(\w+)", name):
         label = literal(f"Parameter {parameter[2]} of {parameter[1]}")
-    if unit := results.record.get("units", {}).get(name):
+    if unit := declared.get("unit") or results.record.get("units", {}).get(name):
         label = f"{label.partition(' (')[0]} ({unit})"
     if "benchmark" in results.summary:
         benchmarks = results.summary.loc[results.summary["metric"] == name, "benchmark"].dropna().unique()

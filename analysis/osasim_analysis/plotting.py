@@ -10,7 +10,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -19,11 +18,11 @@ from osasim_analysis.errors import ResultsError
 from osasim_analysis.figures.comparison import comparison
 from osasim_analysis.figures.curves import over_time
 from osasim_analysis.figures.distribution import distribution
-from osasim_analysis.figures.heatmap import heat_map
+from osasim_analysis.figures.heatmap import colour_label, colour_limits, heat_map
 from osasim_analysis.figures.marks import varying_keys
 from osasim_analysis.figures.sweep import against_key, against_metric
 from osasim_analysis.files import slug
-from osasim_analysis.labels import axis_label, setting_label
+from osasim_analysis.labels import setting_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import COLUMN_INCHES, PAGE_INCHES, figure_and_axes, literal, new_figure, save, styled
 
@@ -64,15 +63,14 @@ def draw(
     )
     for panel, own in panels:
         if is_map:
-            means = results.rows("summary", color)["mean"].replace(np.inf, np.nan)
-            cells = heat_map(own, panel, x, y, color, (means.min(), means.max()))
+            cells = heat_map(own, panel, x, y, color, colour_limits(results, color))
         else:
             _draw_panel(own, panel, x, y)
             panel.set(**{"xscale": "log"} if log_x else {}, **{"yscale": "log"} if log_y else {})
         panel.set_xlabel(literal(x_label) if x_label else panel.get_xlabel())
         panel.set_ylabel(literal(y_label) if y_label else panel.get_ylabel())
     if is_map:
-        figure.colorbar(cells, ax=[panel for panel, _ in panels], label=axis_label(results, color))
+        figure.colorbar(cells, ax=[panel for panel, _ in panels], label=colour_label(results, color))
     if len(panels) > 1:
         _share_labels(figure, [panel for panel, _ in panels])
     if title:

@@ -34,7 +34,7 @@ class Results:
 
     @property
     def replications(self) -> pd.DataFrame:
-        """policy, replication, and a column for each metric"""
+        """policy, replication, and what that replication saw of each metric"""
         return self.tables["replications"]
 
     @property

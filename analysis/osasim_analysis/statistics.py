@@ -31,9 +31,9 @@ def estimate(samples: Any, starts: Any = (0,)) -> dict[str, Any]:
         offset = np.add.reduceat(deviations, starts) / count
         np.subtract(deviations, offset.repeat(lengths, axis=0), out=deviations, where=defined)
         squares = np.add.reduceat(np.square(deviations, out=deviations), starts)
-        half_width = _t_quantile(count) * np.sqrt(squares / (count - 1) / count)
+        margin = _t_quantile(count) * np.sqrt(squares / (count - 1) / count)
         mean = origin + offset
-        return {"mean": mean, "ci_low": mean - half_width, "ci_high": mean + half_width, "replications": count}
+        return {"mean": mean, "ci_low": mean - margin, "ci_high": mean + margin, "replications": count}
 
 
 def _t_quantile(count: Any) -> Any:
@@ -41,27 +41,33 @@ def _t_quantile(count: Any) -> Any:
     return stdtrit(distinct - 1, (1 + CONFIDENCE) / 2)[places].reshape(count.shape)
 
 
+def half_width(estimates: Any) -> Any:
+    """The longer side of each interval. The other may have been cut to the metric's range."""
+    return np.maximum(estimates["ci_high"] - estimates["mean"], estimates["mean"] - estimates["ci_low"])
+
+
 def standard_error(table: pd.DataFrame) -> pd.Series:
     """Of each mean in a table of estimates."""
-    return (table["ci_high"] - table["mean"]) / _t_quantile(table["replications"].to_numpy())
+    return half_width(table) / _t_quantile(table["replications"].to_numpy())
+
+
+def may_be_zero(table: pd.DataFrame) -> pd.Series:
+    """Which sampled means cannot be told from zero. The confidence holds for all rows at once (Bonferroni)."""
+    error = standard_error(table)
+    sampled = error != 0
+    quantile = stdtrit(table["replications"] - 1, 1 - (1 - CONFIDENCE) / 2 / max(sampled.sum(), 1))
+    return sampled & ~(table["mean"].abs() > quantile * error)
 
 
 def metrics_of(replications: pd.DataFrame) -> list[str]:
     return [name for name in replications.columns if name not in _KEYS]
 
 
-def summarise(replications: pd.DataFrame) -> pd.DataFrame:
-    """`replications` has a row for each point, policy and replication, in that order, and a column a metric."""
-    starts = np.flatnonzero(replications["replication"] == 0)
-    groups = replications[["point", "policy"]].iloc[starts].astype({"policy": str})
-    metrics = metrics_of(replications)
-    return _tidy(groups, metrics, [estimate(replications[name].to_numpy(), starts) for name in metrics])
-
-
 def paired_differences(replications: pd.DataFrame) -> pd.DataFrame:
     """`policy` minus `versus`, replication by replication, for every two policies that meet at a point.
 
     The two saw the same channel histories, so this interval is much narrower than either's own.
+    `replications` has a row for each point, policy and replication, in that order, and a column a metric.
     """
     metrics = metrics_of(replications)
     columns, starts = (
@@ -81,12 +87,12 @@ def paired_differences(replications: pd.DataFrame) -> pd.DataFrame:
         with np.errstate(invalid="ignore"):
             estimates = [estimate(values[own] - values[other], pair_starts) for values in columns]
         names = pairs[["point", "policy", "policy_2"]].rename(columns={"policy_2": "versus"})
-        parts.append(_tidy(names, metrics, estimates))
+        parts.append(tidy(names, metrics, estimates))
     table = pd.concat(parts[1:]) if parts[1:] else parts[0].reindex(columns=[*parts[0], *ESTIMATE])
     return table.sort_values("point", kind="stable", ignore_index=True)
 
 
-def _tidy(groups: pd.DataFrame, metrics: list[str], estimates: list[dict[str, Any]]) -> pd.DataFrame:
+def tidy(groups: pd.DataFrame, metrics: list[str], estimates: list[dict[str, Any]]) -> pd.DataFrame:
     """There is an estimate for each metric, since taking them one at a time keeps the memory small."""
     table = groups.iloc[np.arange(len(groups)).repeat(len(metrics))].reset_index(drop=True)
     columns = {name: np.column_stack([each[name] for each in estimates]).ravel() for name in ESTIMATE}

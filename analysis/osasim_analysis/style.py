@@ -26,6 +26,7 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
+    "axes.formatter.limits": (-3, 6),  # Longer rows of zeros run into each other.
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -4,15 +4,14 @@ import textwrap
 
 from matplotlib.axes import Axes
 
-from osasim_analysis.figures.marks import error_bars, finite, series, varying_keys
+from osasim_analysis.figures.marks import error_bars, finite, series, varying_keys, with_exact
 from osasim_analysis.labels import axis_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
 
 
 def comparison(results: Results, ax: Axes, y: str) -> None:
-    exact = results.exact[results.exact["metric"] == y]
-    rows = results.rows("summary", y).merge(exact, "left", on=[*results.sweep_keys, "policy", "metric"])
+    rows = with_exact(results, y)
     labels = []
     for place, (label, style, own) in enumerate(series(results, rows, varying_keys(results))):
         places = [place] * len(own)

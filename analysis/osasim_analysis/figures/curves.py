@@ -8,8 +8,6 @@ from osasim_analysis.labels import axis_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
 
-_LABELS = {"throughput": "Throughput so far (reward per slot)", "recent_throughput": "Throughput (reward per slot)"}
-
 
 def over_time(results: Results, ax: Axes, y: str) -> None:
     rows = results.rows("curves", y)
@@ -21,5 +19,5 @@ def over_time(results: Results, ax: Axes, y: str) -> None:
         )
         ax.fill_between(own["x"], own["ci_low"], own["ci_high"], color=style["color"], alpha=0.2, linewidth=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
-    ax.set(xlabel="Slots played", ylabel=_LABELS.get(y) or axis_label(results, y))
+    ax.set(xlabel="Slots played", ylabel=axis_label(results, y, "curves"))
     legend_above(ax)

@@ -12,8 +12,29 @@ from osasim_analysis.results import Results
 from osasim_analysis.style import literal, look
 
 
-def error_bars(estimates: pd.DataFrame) -> Any:
-    return np.nan_to_num((estimates["ci_high"] - estimates["mean"]).to_numpy(float))
+def error_bars(estimates: pd.DataFrame, suffix: str = "") -> Any:
+    """[below or above, row]"""
+    mean, low, high = (estimates[name + suffix] for name in ("mean", "ci_low", "ci_high"))
+    return np.nan_to_num(np.array([mean - low, high - mean], float)).clip(0)
+
+
+def with_exact(results: Results, metric: str) -> pd.DataFrame:
+    """A metric's estimates, with its exact `value` where that is known."""
+    exact = results.exact[results.exact["metric"] == metric]
+    return results.rows("summary", metric).merge(exact, "left", on=[*results.sweep_keys, "policy", "metric"])
+
+
+def is_gap(rows: pd.DataFrame) -> bool:
+    """Whether these rows are measured against a benchmark, so that it matters which of them differ from zero."""
+    return "benchmark" in rows and bool(rows["benchmark"].notna().any())
+
+
+def sweep_rows(results: Results, metric: str) -> pd.DataFrame:
+    """A gap is exact where possible: points share their random numbers, so its noise would look like a trend."""
+    rows = with_exact(results, metric)
+    if not is_gap(rows):
+        return rows
+    return rows.assign(**{name: rows["value"].fillna(rows[name]) for name in ("mean", "ci_low", "ci_high")})
 
 
 def finite(values: pd.Series) -> Any:

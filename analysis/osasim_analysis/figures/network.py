@@ -47,8 +47,9 @@ def delay_cdf(results: Results, ax: Axes | None = None) -> Figure:
         whole_slots = np.isclose(slots := own["x"] / slot_time, slots.round(), rtol=1e-3).all()
         step: Any = "post" if whole_slots else None
         ax.plot(own["x"], own["mean"], drawstyle="steps-post" if step else None, label=label, markevery=0.15, **style)
-        band = own["ci_low"].clip(lower=0), own["ci_high"].clip(upper=1)
-        ax.fill_between(own["x"], *band, step=step, color=style["color"], alpha=0.2, linewidth=0)
+        ax.fill_between(
+            own["x"], own["ci_low"], own["ci_high"], step=step, color=style["color"], alpha=0.2, linewidth=0
+        )
     first = rows.loc[rows["mean"] > 0.001, "x"].min()
     last = rows[rows["mean"] > 0.999].groupby(["policy", *results.sweep_keys], observed=True)["x"].min().max()
     ax.set(xscale="log", xlim=(first / 1.5, last * 1.5), ylim=(0, 1.02))

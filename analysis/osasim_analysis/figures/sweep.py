@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from osasim_analysis.figures.marks import error_bars, finite, mark_unstable, series, varying_keys
+from osasim_analysis.figures.marks import error_bars, finite, is_gap, mark_unstable, series, sweep_rows, varying_keys
 from osasim_analysis.labels import axis_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above, literal
@@ -16,8 +16,7 @@ _MOST_MARKS = 40
 
 def against_key(results: Results, ax: Axes, x: str, y: str) -> None:
     others = varying_keys(results, x)
-    exact = results.exact[results.exact["metric"] == y]
-    rows = results.rows("summary", y).merge(exact, "left", on=[*results.sweep_keys, "policy", "metric"])
+    rows = sweep_rows(results, y)
     numeric = rows[x].dtype.kind in "iuf"
     rows = rows.sort_values(x, kind="stable") if numeric else rows.assign(**{x: rows[x].map(literal)})
     for label, style, own in series(results, rows, others):
@@ -36,16 +35,19 @@ def against_key(results: Results, ax: Axes, x: str, y: str) -> None:
         mark_unstable(ax, own[x], own["mean"], style["color"])
     if rows["value"].notna().any():
         ax.plot([], [], color="0.4", label="exact (lines)")
+    if is_gap(rows):
+        ax.axhline(0, color="0.4", linewidth=0.6, zorder=1)
     if y == "throughput" and numeric and not others:
-        _overlay_theory(results.tables["theory"], ax, x)
+        _overlay_theory(rows[[x]].drop_duplicates(), results.tables["theory"], ax, x)
     if rows[x].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel=axis_label(results, x), ylabel=axis_label(results, y))
     legend_above(ax)
 
 
-def _overlay_theory(theory: pd.DataFrame, ax: Axes, x: str) -> None:
-    if len(bounds := theory.sort_values(x)) > 1:
+def _overlay_theory(points: pd.DataFrame, theory: pd.DataFrame, ax: Axes, x: str) -> None:
+    if len(theory) > 1:
+        bounds = points.merge(theory, "left", on=x)  # The band breaks at points that the theory does not cover.
         ax.fill_between(
             bounds[x], bounds["lower"], bounds["upper"], color="0.8", linewidth=0.5, label="myopic's bounds"
         )
@@ -53,11 +55,9 @@ def _overlay_theory(theory: pd.DataFrame, ax: Axes, x: str) -> None:
 
 def against_metric(results: Results, ax: Axes, x: str, y: str) -> None:
     """The trade-off between two metrics as the first swept key moves."""
-    rows = results.rows("summary", y).merge(
-        results.rows("summary", x), on=[*results.sweep_keys, "policy"], suffixes=("", "_x")
-    )
+    rows = sweep_rows(results, y).merge(sweep_rows(results, x), on=[*results.sweep_keys, "policy"], suffixes=("", "_x"))
     for label, style, own in series(results, rows, varying_keys(results)[1:]):
-        across = (own["ci_high_x"] - own["mean_x"]).fillna(0)
+        across = error_bars(own, "_x")
         ax.errorbar(finite(own["mean_x"]), finite(own["mean"]), error_bars(own), across, label=label, **style)
     ax.set(xlabel=axis_label(results, x), ylabel=axis_label(results, y))
     legend_above(ax)

@@ -88,7 +88,7 @@ def _print_tables(results: "Results", drawn: list[str | None]) -> None:
             :_MOST_METRICS
         ]
     elif len(metrics) > _MOST_ROWS:
-        metrics = [metric for metric in metrics if "_user_" not in metric]
+        metrics = [metric for metric in metrics if results.record["metrics"][metric]["user"] is None]
     table = readable(summary[summary["metric"].isin(metrics)].head(_MOST_ROWS * len(metrics)))
     if len(metrics) > _MOST_METRICS:
         table = table.set_index("policy").T.rename_axis(index="metric", columns=None).reset_index()

@@ -1,4 +1,4 @@
-"""What is measured in a slotted run. A metric is one class here, named in `METRICS`.
+"""What is measured in a slotted run. A meter is one class here, named in `METERS`, and gives some metrics.
 
 Each sees the ledger block by block. Sums of floats run slot by slot within a lane, so that no result depends
 on the size of blocks or on the number of lanes.
@@ -12,6 +12,7 @@ import numpy as np
 from osasim.compiling import kernel
 from osasim.engines.ledger import Ledger
 from osasim.errors import InputError, suggestion
+from osasim.metrics import Mean, Measured, Metric, Ratio, common
 from osasim.scenario import Scenario
 from osasim.schema import Floats, Integers
 from osasim.sensing.outcome import ACKED, COLLIDED, IDLE, PRESENT, SENT
@@ -28,11 +29,31 @@ def curve_slots(slots: int) -> Integers:
 class Scores(NamedTuple):
     """The results of one contender."""
 
-    values: dict[str, Floats]  # each [replication]
+    samples: Measured
     totals: Floats  # [point of `curve_slots`, replication] the undiscounted reward so far
 
+    @property
+    def values(self) -> dict[str, Floats]:
+        """What each replication saw of each metric."""
+        return {metric.name: own.seen(metric) for metric, own in self.samples.items()}
 
-class Metric(ABC):
+
+def reward_metrics(scenario: Scenario) -> tuple[Metric, Metric, Metric]:
+    """Throughput, the discounted total and fairness, with the ranges that the scenario allows."""
+    problem, slots, discount = scenario.problem, scenario.slots, scenario.discount
+    throughput, reward, fairness = common.THROUGHPUT, common.REWARD, common.FAIRNESS._replace(low=1 / problem.users)
+    if problem.switching_cost:
+        fairness = common.FAIRNESS
+    if problem.markov:
+        looks, quality = problem.users * problem.per_slot, 1 if problem.quality is None else problem.quality.max()
+        low, high = 0 - looks * problem.switching_cost, float(looks * quality * problem.arms.reward_slope.max())  # type: ignore[union-attr]
+        weight = slots if discount == 1 else (1 - discount**slots) / (1 - discount)
+        throughput = throughput._replace(low=low, high=high)
+        reward = reward._replace(low=low * weight, high=high * weight)
+    return throughput, reward, fairness
+
+
+class Meter(ABC):
     def __init__(self, scenario: Scenario, replications: int) -> None:
         self.scenario = scenario
         self.lanes = scenario.users.count * replications
@@ -46,7 +67,7 @@ class Metric(ABC):
     def add(self, ledger: Ledger) -> None: ...
 
     @abstractmethod
-    def values(self) -> dict[str, Floats]: ...
+    def samples(self) -> Measured: ...
 
     def by_user(self, by_lane: Any) -> Any:
         return by_lane.reshape(self.scenario.users.count, -1)
@@ -55,7 +76,7 @@ class Metric(ABC):
         return self.by_user(by_lane).cumsum(axis=0)[-1]  # Unlike `sum`, this adds in one fixed order.
 
 
-class Switches(Metric):
+class Switches(Meter):
     """Channels sensed that were not sensed in the slot before, per slot. It also charges their cost."""
 
     def __init__(self, scenario: Scenario, replications: int) -> None:
@@ -71,8 +92,8 @@ class Switches(Metric):
     def add(self, ledger: Ledger) -> None:
         _count_switches(ledger, self.scenario.sensing.switching_cost, self.sensed_until, self.present_until, self.count)
 
-    def values(self) -> dict[str, Floats]:
-        return {"switches": self.over_users(self.count) / self.scenario.slots}
+    def samples(self) -> Measured:
+        return {common.SWITCHES: Mean(self.over_users(self.count) / self.scenario.slots)}
 
 
 @kernel
@@ -89,7 +110,7 @@ def _count_switches(ledger: Ledger, cost: float, sensed_until: Any, present_unti
                 present_until[lane] = slot + 1
 
 
-class Rewards(Metric):
+class Rewards(Meter):
     """Throughput and discounted reward; with several users, each one's throughput and Jain's index."""
 
     def __init__(self, scenario: Scenario, replications: int) -> None:
@@ -106,18 +127,22 @@ class Rewards(Metric):
     def add(self, ledger: Ledger) -> None:
         self.weight = _add_rewards(ledger, self.scenario.discount, self.weight, self.running, self.marks, self.totals)
 
-    def values(self) -> dict[str, Floats]:
+    def samples(self) -> Measured:
         total, discounted = self.running
         slots = self.scenario.slots
-        values = {"throughput": self.over_users(total) / slots, "reward": self.over_users(discounted)}
+        throughput, reward, fairness = reward_metrics(self.scenario)
+        samples: Measured = {
+            throughput: Mean(self.over_users(total) / slots),
+            reward: Mean(self.over_users(discounted)),
+        }
         if (users := self.scenario.users.count) > 1:
             squares = users * self.over_users(total**2)
             # Users that all earn nothing are treated alike.
-            values["fairness"] = np.divide(
-                self.over_users(total) ** 2, squares, np.ones_like(squares), where=squares > 0
-            )
-            values |= {f"throughput_user_{user}": own / slots for user, own in enumerate(self.by_user(total))}
-        return values
+            jain = np.divide(self.over_users(total) ** 2, squares, np.ones_like(squares), where=squares > 0)
+            samples[fairness] = Mean(jain)
+            each = throughput._replace(low=throughput.low / users, high=throughput.high / users)
+            samples |= {each.of_user(user): Mean(own / slots) for user, own in enumerate(self.by_user(total))}
+        return samples
 
     def curve(self) -> Floats:
         return self.totals.reshape(len(self.marks), self.scenario.users.count, -1).cumsum(axis=1)[:, -1]
@@ -142,7 +167,7 @@ def _add_rewards(ledger: Ledger, discount: float, weight: float, running: Floats
     return weight
 
 
-class _FlagCount(Metric):
+class _FlagCount(Meter):
     """How many looks have `flags` among the bits of `mask`."""
 
     def __init__(self, scenario: Scenario, replications: int) -> None:
@@ -153,8 +178,12 @@ class _FlagCount(Metric):
         found = np.count_nonzero(ledger.outcome & mask == flags, axis=(0, 1))
         self.counts[mask, flags] = self.counts.get((mask, flags), 0) + found
 
-    def per_slot(self, mask: int, flags: int) -> Floats:
-        return self.over_users(self.counts[mask, flags]) / self.scenario.slots
+    def total(self, mask: int, flags: int) -> Floats:
+        return self.over_users(self.counts[mask, flags]).astype(float)
+
+    def per_slot(self, metric: Metric, events: Floats) -> Measured:
+        looks = self.scenario.users.count * self.scenario.sensing.per_slot
+        return {metric._replace(high=looks): Ratio(events, np.full_like(events, self.scenario.slots))}
 
 
 class PrimaryCollisions(_FlagCount):
@@ -168,10 +197,17 @@ class PrimaryCollisions(_FlagCount):
         self.tally(ledger, SENT | IDLE, SENT)
         self.tally(ledger, PRESENT | IDLE, PRESENT)
 
-    def values(self) -> dict[str, Floats]:
-        collisions, busy_looks = self.per_slot(SENT | IDLE, SENT), self.per_slot(PRESENT | IDLE, PRESENT)
-        share = np.divide(collisions, busy_looks, np.full_like(collisions, np.nan), where=busy_looks > 0)
-        return {"primary_collisions": collisions, "primary_collision_probability": share}
+    def samples(self) -> Measured:
+        collisions, busy_looks = self.total(SENT | IDLE, SENT), self.total(PRESENT | IDLE, PRESENT)
+        possible = bool(self.scenario.problem.sensor.send_if_busy.any()) and can_be_busy(self.scenario)
+        per_slot = self.per_slot(common.PRIMARY_COLLISIONS.possible_if(possible), collisions)
+        return per_slot | {common.SEND_IF_BUSY.possible_if(possible): Ratio(collisions, busy_looks)}
+
+
+def can_be_busy(scenario: Scenario) -> bool:
+    arms: Any = scenario.problem.arms
+    always_idle = scenario.problem.markov and (arms.s_max == 1).all() and (arms.start == 1).all()
+    return bool(scenario.band.departures) or not always_idle
 
 
 class UserCollisions(_FlagCount):
@@ -184,11 +220,12 @@ class UserCollisions(_FlagCount):
     def add(self, ledger: Ledger) -> None:
         self.tally(ledger, COLLIDED, COLLIDED)
 
-    def values(self) -> dict[str, Floats]:
-        return {"user_collisions": self.per_slot(COLLIDED, COLLIDED)}
+    def samples(self) -> Measured:
+        metric = common.USER_COLLISIONS.possible_if(self.called_for(self.scenario))
+        return self.per_slot(metric, self.total(COLLIDED, COLLIDED))
 
 
-class Age(Metric):
+class Age(Meter):
     """The mean age of information in slots: 1 after a slot with an ACK, and growing by 1 after any other."""
 
     def __init__(self, scenario: Scenario, replications: int) -> None:
@@ -198,9 +235,9 @@ class Age(Metric):
     def add(self, ledger: Ledger) -> None:
         _add_ages(ledger, self.age, self.total, self.slots)
 
-    def values(self) -> dict[str, Floats]:
-        with np.errstate(invalid="ignore"):
-            return {"age": self.over_users(self.total) / self.over_users(self.slots)}
+    def samples(self) -> Measured:
+        age = Metric("age", "Age of information", "slots", 1, self.scenario.slots, "ratio")
+        return {age: Ratio(self.over_users(self.total), self.over_users(self.slots))}
 
 
 @kernel
@@ -217,7 +254,7 @@ def _add_ages(ledger: Ledger, age: Floats, total: Floats, slots: Floats) -> None
 
 
 # Switches come before rewards, which they reduce.
-METRICS: dict[str, type[Metric]] = {
+METERS: dict[str, type[Meter]] = {
     "switches": Switches,
     "throughput": Rewards,
     "primary_collisions": PrimaryCollisions,
@@ -230,21 +267,21 @@ class Scorecard:
     """All the metrics of one trial."""
 
     def __init__(self, scenario: Scenario, replications: int) -> None:
-        for name in set(scenario.metrics) - {*METRICS, "reward", "regret"}:
-            raise InputError(f"metrics: unknown metric {name!r}; {suggestion(name, [*METRICS, 'regret'])}")
-        self.metrics = [
-            metric(scenario, replications)
-            for name, metric in METRICS.items()
-            if name in scenario.metrics or metric.called_for(scenario)
+        for name in set(scenario.metrics) - {*METERS, "reward", "regret"}:
+            raise InputError(f"metrics: unknown metric {name!r}; {suggestion(name, [*METERS, 'regret'])}")
+        self.meters = [
+            meter(scenario, replications)
+            for name, meter in METERS.items()
+            if name in scenario.metrics or meter.called_for(scenario)
         ]
 
     def add(self, ledger: Ledger) -> None:
-        for metric in self.metrics:
-            metric.add(ledger)
+        for meter in self.meters:
+            meter.add(ledger)
 
     def scores(self) -> Scores:
-        rewards = next(metric for metric in self.metrics if isinstance(metric, Rewards))
-        values = rewards.values()
-        for metric in self.metrics:
-            values |= {} if metric is rewards else metric.values()
-        return Scores(values, rewards.curve())
+        rewards = next(meter for meter in self.meters if isinstance(meter, Rewards))
+        samples = rewards.samples()
+        for meter in self.meters:
+            samples |= {} if meter is rewards else meter.samples()
+        return Scores(samples, rewards.curve())

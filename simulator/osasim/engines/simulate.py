@@ -12,6 +12,8 @@ from osasim.engines.metrics import Scores
 from osasim.engines.network.limits import check_network, rough_events
 from osasim.engines.slotted import run_slotted
 from osasim.errors import InputError, TooLargeError
+from osasim.metrics import Mean
+from osasim.metrics.common import REGRET
 from osasim.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -85,7 +87,7 @@ def simulate(
     scores = join(parts)
     if lineup.benchmark:
         for own in scores[:-1]:
-            own.values["regret"] = scores[-1].totals[-1] - own.totals[-1]
+            own.samples[REGRET] = Mean(scores[-1].totals[-1] - own.totals[-1])
     return scores
 
 
@@ -120,7 +122,10 @@ def join(parts: list[list[Scores]]) -> list[Scores]:
     """The results of consecutive ranges of replications, as those of one range."""
     return [
         Scores(
-            {name: np.concatenate([part.values[name] for part in own]) for name in own[0].values},
+            {
+                metric: first.join(*(part.samples[metric] for part in own[1:]))
+                for metric, first in own[0].samples.items()
+            },
             np.concatenate([part.totals for part in own], axis=1),
         )
         for own in zip(*parts, strict=True)

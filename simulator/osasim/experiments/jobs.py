@@ -7,13 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.engines.lineup import Lineup, line_up
+from osasim.engines.lineup import Contender, Lineup, line_up
 from osasim.engines.metrics import Scores, curve_slots
 from osasim.engines.simulate import Engine, choose_engine, simulate
 from osasim.experiments.references import Reference, computed_values, gap_reference
 from osasim.experiments.study import StudyPoint
+from osasim.metrics import Curve, Mean, Measured, Metric, common
+from osasim.metrics.samples import column_names
 from osasim.policies.faults import blaming
+from osasim.scenario import Scenario
+from osasim.scenario.entries import PolicyEntry
 from osasim.schema import Floats
+
+_USER_COLLISIONS = (common.USER_COLLISIONS.name, common.USER_COLLISION_PROBABILITY.name)
 
 
 class Job(NamedTuple):
@@ -32,9 +38,9 @@ class Done(NamedTuple):
     point: str
     first_replication: int
     values: dict[tuple[str, str], Floats]
-    """By policy and metric. A metric `name@x` is the point x of a curve, and may have fewer replications."""
+    """By policy and column, with a number for each replication. The columns of a curve may have fewer."""
     facts: dict[str, Any]
-    """What holds for the whole point. Only the job with replication 0 has any."""
+    """What holds for the whole point, such as its metrics' declarations. Only the job with replication 0 has any."""
 
     @property
     def replications(self) -> range:
@@ -74,30 +80,49 @@ def _run(job: Job, advance: Callable[[int], None]) -> Done:
     lineup, reference = prepare(job.point)
     with blaming(each.source for entry in lineup.scenario.policies for each in entry.users or [entry]):
         scores = simulate(lineup, job.replications, job.engine, advance)
-    with_curves = job.point.curve_replications - job.replications.start
+    scenario, with_curves = lineup.scenario, job.point.curve_replications - job.replications.start
     values: dict[tuple[str, str], Floats] = {}
-    for contender, own in zip(lineup.contenders, scores, strict=False):
-        metrics = own.values | (reference.gaps(own.values["reward"]) if reference else {})
-        if with_curves > 0 and len(own.totals):
-            curves = _curves(own, scores[-1] if lineup.benchmark else None, lineup.scenario.slots)
-            metrics |= {name: curve[:with_curves] for name, curve in curves.items()}
-        values |= {(contender.label, name): np.asarray(each, float) for name, each in metrics.items()}
-    facts = _facts(job, lineup, reference) if job.replications.start == 0 else {}
+    declared: dict[str, list[Metric]] = {}
+    for entry, contender, own in zip(scenario.policies, lineup.contenders, scores, strict=False):
+        samples = dict(own.samples)
+        if reference:
+            samples |= {metric: Mean(gap) for metric, gap in reference.gaps(own.values["reward"]).items()}
+        if with_curves > 0:
+            samples |= _curves(own, scores[-1] if lineup.benchmark else None, scenario.slots)
+        else:
+            samples = {metric: each for metric, each in samples.items() if metric.pooling != "curve"}
+        for metric, each in samples.items():
+            kept = with_curves if metric.pooling == "curve" else None
+            for name, column in zip(column_names(metric), each.columns(), strict=True):
+                values[contender.label, name] = column[:kept]
+        impossible = _USER_COLLISIONS if _keeps_users_apart(scenario, entry, contender) else ()
+        declared[contender.label] = [metric.possible_if(metric.name not in impossible) for metric in samples]
+    facts = _facts(job, lineup, reference, declared) if job.replications.start == 0 else {}
     return Done(job.point.key, job.replications.start, values, facts)
 
 
-def _curves(own: Scores, benchmark: Scores | None, slots: int) -> dict[str, Floats]:
+def _keeps_users_apart(scenario: Scenario, entry: PolicyEntry, contender: Contender) -> bool:
+    """Whether each user is given channels of its own."""
+    assigns = entry.name in ("fixed", "best-fixed") and not entry.parameters
+    central = len(contender.teams) == 1 and contender.teams[0].policy.central
+    return (assigns or central) and scenario.users.count * scenario.sensing.per_slot <= scenario.band.size
+
+
+def _curves(own: Scores, benchmark: Scores | None, slots: int) -> Measured:
     marks = curve_slots(slots)
+    throughput = next(metric for metric in own.samples if metric.name == common.THROUGHPUT.name)
+    recent = np.diff(own.totals, axis=0, prepend=0) / np.diff(marks, prepend=0)[:, None]
     curves = {
-        "throughput": own.totals / marks[:, None],
-        "recent_throughput": np.diff(own.totals, axis=0, prepend=0) / np.diff(marks, prepend=0)[:, None],
+        throughput._replace(label="Throughput so far"): own.totals / marks[:, None],
+        throughput._replace(name="recent_throughput"): recent,
     }
     if benchmark:
-        curves["regret"] = benchmark.totals - own.totals
-    return {f"{name}@{mark}": row for name, curve in curves.items() for mark, row in zip(marks, curve, strict=True)}
+        curves[common.REGRET] = benchmark.totals - own.totals
+    x, weight = tuple(marks.tolist()), np.ones(own.totals.shape[1])
+    return {metric._replace(pooling="curve", x=x): Curve(values, weight) for metric, values in curves.items()}
 
 
-def _facts(job: Job, lineup: Lineup, reference: Reference | None) -> dict[str, Any]:
+def _facts(job: Job, lineup: Lineup, reference: Reference | None, declared: dict[str, list[Metric]]) -> dict[str, Any]:
     benchmarks = {"regret": lineup.benchmark.label} if lineup.benchmark else {}
     if reference:
         benchmarks |= dict.fromkeys(("gap", "relative_gap"), reference.name)
@@ -106,5 +131,6 @@ def _facts(job: Job, lineup: Lineup, reference: Reference | None) -> dict[str, A
         "ties": {contender.label: contender.ties for contender in lineup.contenders},
         "notes": [f"{contender.label}: {note}" for contender in lineup.everyone for note in contender.notes],
         "benchmarks": benchmarks,
-        **(computed_values(lineup) if job.point.curve_replications else {}),
+        "metrics": {policy: [metric.to_json() for metric in metrics] for policy, metrics in declared.items()},
+        **(computed_values(lineup, reference) if job.point.curve_replications or reference else {}),
     }

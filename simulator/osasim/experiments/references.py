@@ -1,5 +1,6 @@
 """The computed values that a simulation is shown against."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ import osasim
 from osasim.engines.lineup import Lineup
 from osasim.errors import InputError
 from osasim.experiments.solve import quick_values, solve
+from osasim.metrics import Metric
+from osasim.metrics.common import GAP, RELATIVE_GAP
 from osasim.scenario import Scenario
 from osasim.schema import Floats
 from osasim.solvers.closed_forms.myopic import myopic_throughput_bounds
 
 _LONG_RUN_SLOTS = 1000
+_ROUNDING = 1e-10
 
 
 class Reference(NamedTuple):
@@ -21,9 +25,9 @@ class Reference(NamedTuple):
     name: str
     value: float
 
-    def gaps(self, rewards: Floats) -> dict[str, Floats]:
+    def gaps(self, rewards: Floats) -> dict[Metric, Floats]:
         gap = self.value - rewards
-        return {"gap": gap, "relative_gap": gap / (abs(self.value) or np.nan)}
+        return {GAP: gap, RELATIVE_GAP: gap / (abs(self.value) or np.nan)}
 
 
 def gap_reference(scenario: Scenario) -> Reference | None:
@@ -38,7 +42,7 @@ def gap_reference(scenario: Scenario) -> Reference | None:
     return Reference("optimum" if exact else "upper bound on the optimum", float(optimum["upper"]))
 
 
-def computed_values(lineup: Lineup) -> dict[str, Any]:
+def computed_values(lineup: Lineup, reference: Reference | None) -> dict[str, Any]:
     """Each policy's exact metrics where they are cheap, and what theory says of myopic's long-run throughput."""
     scenario = lineup.scenario
     exact = []
@@ -46,8 +50,15 @@ def computed_values(lineup: Lineup) -> dict[str, Any]:
         exact.append([policy, "reward", reward])
         if scenario.discount == 1:
             exact.append([policy, "throughput", reward / scenario.slots])
+        if reference:
+            # Rounding would paint a pattern on a map whose every gap is 0.
+            attained = math.isclose(reward, reference.value, rel_tol=_ROUNDING)
+            gaps = reference.gaps(np.array([reference.value if attained else reward]))
+            exact += [[policy, metric.name, gap.item()] for metric, gap in gaps.items() if np.isfinite(gap).all()]
+    # A policy that is told another model, or the sign of the correlation, may not be the myopic one.
     applies = scenario.slots >= _LONG_RUN_SLOTS and any(
-        entry.name in ("myopic", "round-robin") for entry in scenario.policies
+        entry.name in ("myopic", "round-robin") and not (entry.assumes or entry.parameters)
+        for entry in scenario.policies
     )
     bounds = myopic_throughput_bounds(scenario.problem) if applies else None
     return {"exact": exact, "theory": [bounds] if bounds else []}

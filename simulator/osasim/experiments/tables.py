@@ -1,10 +1,8 @@
 """From finished jobs to the tables and the record of a study."""
 
 import platform
-from collections import defaultdict
-from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +11,14 @@ import tomli_w
 import osasim
 from osasim.experiments.details import detail_tables
 from osasim.experiments.jobs import Done, prepare
-from osasim.experiments.precision import Samples, is_precise, samples, wanted_replications
+from osasim.experiments.pooling import pooled_jobs
+from osasim.experiments.precision import is_precise, wanted_replications
 from osasim.experiments.study import Study
+from osasim.metrics import Metric
+from osasim.metrics.intervals import Pooled, estimates
 from osasim.scenario.sweep import as_cell
-from osasim.schema import Floats
 from osasim_analysis.results import Results
-from osasim_analysis.statistics import ESTIMATE, estimate, paired_differences, summarise
+from osasim_analysis.statistics import ESTIMATE, paired_differences, tidy
 
 _MOST_NOTES = 20
 _VERSIONS = {
@@ -28,18 +28,39 @@ _VERSIONS = {
 }
 
 
+class _Group(NamedTuple):
+    """One policy at one point."""
+
+    point: int
+    policy: str
+    replications: int
+    metrics: dict[str, Pooled]
+    curves: list[Pooled]
+
+
 def assemble(study: Study, done: dict[str, list[Done]]) -> Results:
     counts = [wanted_replications(point.scenario, done[point.key]) for point in study.points]
-    values = [samples(done[point.key], count) for point, count in zip(study.points, counts, strict=True)]
+    groups = []
+    for place, (point, count) in enumerate(zip(study.points, counts, strict=True)):
+        for policy, own in pooled_jobs(done[point.key], count, point.curve_replications).items():
+            metrics = {each.metric.name: each for each in own if each.metric.pooling != "curve"}
+            groups.append(
+                _Group(place, policy, count, metrics, [each for each in own if each.metric.pooling == "curve"])
+            )
     facts = [next(job.facts for job in done[point.key] if job.facts) for point in study.points]
-    replications = _replications(values, counts)
+    declared = {name: each.metric for group in groups for name, each in group.metrics.items()}
+    columns = {name: _column(groups, metric) for name, metric in declared.items()}
+    summary, replications = _summary(groups, columns), _replications(groups, columns)
     # Points that were run as part of a smaller sweep may have stored more detail than this one keeps.
-    detailed = facts if study.points[0].curve_replications else []
+    detailed = [
+        each if point.curve_replications or point.scenario.gap_to else {}
+        for point, each in zip(study.points, facts, strict=True)
+    ]
     tables = {
-        "summary": _with_benchmarks(summarise(replications), facts),
-        "differences": paired_differences(replications),
+        "summary": _with_benchmarks(summary, facts),
+        "differences": _differences(replications, columns, summary),
         "replications": replications,
-        "curves": _curves(values, study.points[0].curve_replications),
+        "curves": _curves(groups),
         "exact": _from_facts(detailed, "exact", {"policy": str, "metric": str, "value": float}),
         "theory": _from_facts(detailed, "theory", {"lower": float, "upper": float}),
     }
@@ -57,47 +78,73 @@ def assemble(study: Study, done: dict[str, list[Done]]) -> Results:
     keys = _key_columns(study)
     tables = {name: _with_keys(table, keys) for name, table in tables.items()}
     tables |= detail_tables(prepare(study.points[0]).lineup)
-    return Results(tables, _record(study, facts, notes))
+    curves = {each.metric.name: each.metric for group in groups for each in group.curves}
+    return Results(
+        tables, _record(study, facts, notes) | {"metrics": _described(declared), "curves": _described(curves)}
+    )
 
 
-def _flat(values: list[Samples]) -> Iterator[tuple[int, str, str, Floats]]:
-    for point, by_policy in enumerate(values):
-        for policy, by_metric in by_policy.items():
-            yield from ((point, policy, metric, each) for metric, each in by_metric.items())
+def _column(groups: list[_Group], metric: Metric) -> list[Pooled]:
+    """A metric in every group. Some points of a sweep may not measure it."""
+    return [
+        group.metrics.get(metric.name) or Pooled(metric, absent := np.full(group.replications, np.nan), absent)
+        for group in groups
+    ]
 
 
-def _replications(values: list[Samples], counts: list[int]) -> pd.DataFrame:
-    groups: dict[tuple[int, str], int] = {}
-    columns: dict[str, dict[int, Any]] = defaultdict(dict)
-    for point, policy, metric, each in _flat(values):
-        if "@" not in metric:
-            columns[metric][groups.setdefault((point, policy), len(groups))] = each
-    points, policies = zip(*groups, strict=True)
-    lengths = np.array(counts)[list(points)]
-    codes, names = pd.factorize(pd.Series(policies))
+def _summary(groups: list[_Group], columns: dict[str, list[Pooled]]) -> pd.DataFrame:
+    names = pd.DataFrame([group[:2] for group in groups], columns=["point", "policy"])
+    return tidy(names, list(columns), [estimates(column) for column in columns.values()])
+
+
+def _replications(groups: list[_Group], columns: dict[str, list[Pooled]]) -> pd.DataFrame:
+    lengths = np.array([group.replications for group in groups])
+    codes, names = pd.factorize(pd.Series([group.policy for group in groups]))
     table = {
-        "point": np.repeat(points, lengths),
+        "point": np.repeat([group.point for group in groups], lengths),
         "policy": pd.Categorical.from_codes(codes.repeat(lengths), names),
         "replication": np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths),
+        **{name: np.concatenate([each.seen for each in column]) for name, column in columns.items()},
     }
-    for metric, parts in columns.items():
-        absent = {group: np.full(length, np.nan) for group, length in enumerate(lengths) if group not in parts}
-        table[metric] = np.concatenate([part for _, part in sorted((parts | absent).items())])
     return pd.DataFrame(table, copy=False)
 
 
-def _curves(values: list[Samples], most_replications: int) -> pd.DataFrame:
-    names, samples_by_name = [], []
-    for point, policy, name, each in _flat(values if most_replications else []):
-        metric, at, x = name.partition("@")
-        if at:
-            names.append((point, policy, metric, float(x)))
-            samples_by_name.append(each[:most_replications])
+def _differences(replications: pd.DataFrame, columns: dict[str, list[Pooled]], summary: pd.DataFrame) -> pd.DataFrame:
+    linearised = {
+        name: np.concatenate([each.linearised for each in column])
+        for name, column in columns.items()
+        if any(each.linearised is not each.seen for each in column)
+    }
+    table = paired_differences(replications.assign(**linearised))
+    rare = [each.least_interval is not None for row in zip(*columns.values(), strict=True) for each in row]
+    if table.empty or not any(rare):
+        return table
+    # Pairs that hardly saw an event say little about its rate, so the policies' own limits combine (Newcombe's method).
+    sides = summary.assign(below=summary["mean"] - summary["ci_low"], above=summary["ci_high"] - summary["mean"])
+    sides = sides.assign(rare=rare).set_index(["point", "policy", "metric"])
+    own, other = (
+        sides.reindex(pd.MultiIndex.from_frame(table[["point", name, "metric"]])).reset_index(drop=True)
+        for name in ("policy", "versus")
+    )
+    rows = own["rare"] | other["rare"]
+    table.loc[rows, "ci_low"] = np.minimum(table["ci_low"], table["mean"] - np.hypot(own["below"], other["above"]))
+    table.loc[rows, "ci_high"] = np.maximum(table["ci_high"], table["mean"] + np.hypot(own["above"], other["below"]))
+    return table
+
+
+def _curves(groups: list[_Group]) -> pd.DataFrame:
+    names, points = [], []
+    for group in groups:
+        for metric, seen, linearised, _ in group.curves:
+            names += [(group.point, group.policy, metric.name, float(x)) for x in metric.x]
+            points += [Pooled(metric, *rows) for rows in zip(seen, linearised, strict=True)]
     table = pd.DataFrame(names, columns=["point", "policy", "metric", "x"])
-    if not names:
-        return table.reindex(columns=[*table, *ESTIMATE])
-    starts = np.cumsum([0, *map(len, samples_by_name[:-1])])
-    return table.assign(**estimate(np.concatenate(samples_by_name), starts))
+    return table.assign(**estimates(points)) if points else table.reindex(columns=[*table, *ESTIMATE])
+
+
+def _described(metrics: dict[str, Metric]) -> dict[str, dict[str, Any]]:
+    fields = ("label", "unit", "pooling", "user")
+    return {name: {field: getattr(metric, field) for field in fields} for name, metric in metrics.items()}
 
 
 def _from_facts(facts: list[dict[str, Any]], name: str, columns: dict[str, type]) -> pd.DataFrame:

@@ -42,7 +42,7 @@ class NetworkKeys(Table):
             "[radio] sets times or powers": self.radio != _DEFAULTS["radio"],
             "[topology] limits who hears whom": self.topology != _DEFAULTS["topology"],
             "a warm-up is left out": bool(self.warmup),
-            "periodic sensing sends on channels that it did not sense": bool(self._capped_policies),
+            "periodic sensing sends on channels that it did not sense": bool(self.capped_policies),
         }
         return [reason for reason, holds in differences.items() if holds]
 
@@ -78,17 +78,15 @@ class NetworkKeys(Table):
 
     @property
     def units(self) -> dict[str, str]:
-        """For the metrics and keys whose unit depends on the scenario."""
+        """For the keys whose unit depends on the scenario."""
         if not self.needs_network:
             return {}
         time, per_time = ("s", "s") if self.slot_time else ("slots", "slot")
-        times = [name + ending for name in ("delay", "access_delay") for ending in ("", "_p50", "_p95", "_p99")]
-        units = dict.fromkeys([*times, "traffic.deadline", "mac.vacation"], time)
-        units["traffic.rate"] = f"packets/{'slot' if self.traffic.arrivals == 'bernoulli' else per_time}"
-        return units | dict.fromkeys(("throughput", "goodput") if self.traffic.packet_bits else (), f"bit/{per_time}")
+        rate = f"packets/{'slot' if self.traffic.arrivals == 'bernoulli' else per_time}"
+        return {"traffic.deadline": time, "mac.vacation": time, "traffic.rate": rate}
 
     @property
-    def _capped_policies(self) -> list[PolicyEntry]:
+    def capped_policies(self) -> list[PolicyEntry]:
         entries = [entry for entry in (*self._whole.policies, self._whole.regret_against) if entry]
         members = (member for entry in entries for member in entry.users or [entry])
         return [member for member in members if member.name == "periodic" and "collision_cap" in member.parameters]
@@ -144,7 +142,7 @@ class NetworkKeys(Table):
     def _check_access(self) -> None:
         scenario, mac = self._whole, self.mac
         protocol, several = f'mac.protocol = "{mac.protocol}"', f"sensing.per_slot = {scenario.sensing.per_slot}"
-        senses_several, capped = scenario.sensing.per_slot > 1, bool(self._capped_policies)
+        senses_several, capped = scenario.sensing.per_slot > 1, bool(self.capped_policies)
         periodic = 'the policy "periodic" with a collision_cap'
         clashes = {
             (several, protocol): senses_several and not mac.keeps_to_slots,
@@ -158,7 +156,7 @@ class NetworkKeys(Table):
             (periodic, "sensing.collision_cap"): capped and scenario.sensing.collision_cap is not None,
             (periodic, 'sensing.feedback = "ack"'): capped and scenario.sensing.feedback == "ack",
             (periodic, f'{several} and use = "all"'): capped and senses_several and scenario.sensing.use == "all",
-            (periodic, "assumes"): any(entry.assumes for entry in self._capped_policies),
+            (periodic, "assumes"): any(entry.assumes for entry in self.capped_policies),
         }
         for (one, other), clash in clashes.items():
             if clash:

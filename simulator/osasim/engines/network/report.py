@@ -5,20 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.engines.metrics import PrimaryCollisions
-from osasim.engines.network.pooling import CDF, LEVELS, PERCENTILES, SKETCH, Ratio
-from osasim.engines.network.stability import OVERLOAD, is_unstable, overloads
+from osasim.engines.metrics import PrimaryCollisions, can_be_busy, reward_metrics
+from osasim.engines.network.stability import OVERLOAD, UNSTABLE, is_unstable, overloads
 from osasim.engines.network.tally import Tally, rounded
 from osasim.engines.network.world import World
 from osasim.errors import InputError, suggestion
+from osasim.metrics import Curve, Mean, Measured, Metric, Quantile, Ratio, Samples, common
 from osasim.scenario import Scenario
 from osasim.scenario.topology import Graph
 from osasim.schema import Floats, Integers
 from osasim.ticks import TICKS, ticks
 
 _CDF_POINTS_PER_DECADE = 20
-
-Values = dict[str, float]
+_PERCENTILES = {50: "Median", 95: "95th percentile of", 99: "99th percentile of"}
 
 
 class Counts(NamedTuple):
@@ -37,7 +36,7 @@ class Report:
         uneven = isinstance(traffic.rate, list) or scenario.graph != Graph()
         called_for = {
             **dict.fromkeys(("throughput", "reward", "goodput", self.delay), True),
-            **{f"{self.delay}_p{percentile}": queues for percentile in PERCENTILES},
+            **{f"{self.delay}_p{percentile}": queues for percentile in _PERCENTILES},
             "loss": queues or scenario.mac.retries is not None,
             "loss_buffer": limits[0] is not None,
             "loss_deadline": limits[1] is not None or (queues and scenario.users.leaves is not None),
@@ -58,56 +57,70 @@ class Report:
             }
         for name in set(scenario.metrics) - {*called_for, "regret"}:
             raise InputError(f"metrics: this network has no metric {name!r}; {suggestion(name, called_for)}")
-        self.names = [name for name, wanted in called_for.items() if wanted or name in scenario.metrics]
         self.cdf_ticks = _cdf_ticks(scenario)
+        declared = {metric.name: metric for metric in _declarations(scenario, self.delay)}
+        by_user = {"throughput_user": "throughput", f"{self.delay}_user": self.delay}
+        self.metrics: list[tuple[str, Metric]] = []
+        """Each with the name of the total that it is read from."""
+        for name in (name for name, wanted in called_for.items() if wanted or name in scenario.metrics):
+            if name in by_user:
+                self.metrics += [(name, declared[by_user[name]].of_user(user)) for user in range(scenario.users.count)]
+            else:
+                self.metrics.append((name, declared[name]))
+        if queues:
+            x = tuple((self.cdf_ticks / TICKS).tolist())
+            cdf = Metric("delay_cdf", "Share of delivered packets", "", 0, 1, "curve", x=x, needs_stability=True)
+            self.metrics.append((cdf.name, cdf))
+            self.metrics += [(OVERLOAD.name, OVERLOAD.of_user(user)) for user in range(scenario.users.count)]
 
-    def values(self, world: World, counts: Counts) -> Values:
+    def samples(self, world: World, counts: Counts) -> Measured:
         each, total = Tally(*counts.measured), Tally(*counts.measured.sum(axis=1))
         run, slots = Tally(*counts.whole_run.sum(axis=1)), len(world.measured) / world.slot
         users, lost = self.scenario.users.count, total.lost_to_buffer + total.lost_to_deadline + total.lost_to_retries
         finished, squares = lost + total.delivered, np.square(each.reward).sum()
         present = np.array([len(range(max(stay.start, world.measured.start), stay.stop)) for stay in world.stays])
         overload = overloads(each, present)
+        primaries = world.primaries
         found: dict[str, Any] = {
-            "throughput": total.reward / slots,
-            "reward": run.discounted_reward,
-            "goodput": total.delivered_reward / slots,
-            self.delay: Ratio(total.delay / TICKS, total.delivered),
-            "loss": Ratio(lost, finished),
-            "loss_buffer": Ratio(total.lost_to_buffer, finished),
-            "loss_deadline": Ratio(total.lost_to_deadline, finished),
-            "loss_retries": Ratio(total.lost_to_retries, finished),
-            "queue_length": total.queue_area / len(world.measured) / users,
-            "unstable": any(map(is_unstable, overload[:, None])),
-            "arrivals": run.arrivals,
-            "delivered": run.delivered,
-            "dropped": run.lost_to_buffer + run.lost_to_deadline + run.lost_to_retries,
-            "queued": counts.queued,
-            "energy_per_bit": Ratio(self._energy(total, present.sum(dtype=float)), total.delivered_reward * world.slot),
-            "handoffs": Ratio(total.handoffs, finished),
-            "switches": total.switches / slots,
-            "interference_per_packet": Ratio(total.primary_collisions, total.transmissions),
-            "primary_collisions": total.primary_collisions / slots,
-            "primary_collision_probability": Ratio(total.sends_on_busy, total.looks_at_busy),
-            "user_collisions": total.user_collisions / slots,
-            "user_collision_probability": Ratio(total.user_collisions, total.transmissions),
-            "fairness": total.reward**2 / squares / users if squares else 1.0,
-            "throughput_user": np.divide(each.reward, slots),
-            f"{self.delay}_user": [Ratio(own.delay / TICKS, own.delivered) for own in map(Tally, *counts.measured)],
-            **_interference(world),
+            "throughput": _mean(total.reward / slots),
+            "reward": _mean(run.discounted_reward),
+            "goodput": _mean(total.delivered_reward / slots),
+            self.delay: _ratio(total.delay / TICKS, total.delivered),
+            "loss": _ratio(lost, finished),
+            "loss_buffer": _ratio(total.lost_to_buffer, finished),
+            "loss_deadline": _ratio(total.lost_to_deadline, finished),
+            "loss_retries": _ratio(total.lost_to_retries, finished),
+            "queue_length": _mean(total.queue_area / len(world.measured) / users),
+            "unstable": _mean(any(map(is_unstable, overload[:, None]))),
+            "arrivals": _mean(run.arrivals),
+            "delivered": _mean(run.delivered),
+            "dropped": _mean(run.lost_to_buffer + run.lost_to_deadline + run.lost_to_retries),
+            "queued": _mean(counts.queued),
+            "energy_per_bit": _ratio(
+                self._energy(total, present.sum(dtype=float)), total.delivered_reward * world.slot
+            ),
+            "handoffs": _ratio(total.handoffs, finished),
+            "switches": _mean(total.switches / slots),
+            "interference_per_packet": _ratio(total.primary_collisions, total.transmissions),
+            "interference_per_busy_period": _ratio(
+                sum(each.periods_hit for each in primaries), sum(each.busy_periods for each in primaries)
+            ),
+            "interference_time": _ratio(
+                sum(each.ticks_hit for each in primaries), len(world.measured) * len(primaries)
+            ),
+            "primary_collisions": _ratio(total.primary_collisions, slots),
+            "primary_collision_probability": _ratio(total.sends_on_busy, total.looks_at_busy),
+            "user_collisions": _ratio(total.user_collisions, slots),
+            "user_collision_probability": _ratio(total.user_collisions, total.transmissions),
+            "fairness": _mean(total.reward**2 / squares / users if squares else 1.0),
+            "throughput_user": list(map(_mean, np.divide(each.reward, slots))),
+            f"{self.delay}_user": [_ratio(own.delay / TICKS, own.delivered) for own in map(Tally, *counts.measured)],
+            OVERLOAD.name: list(map(_mean, overload)),
+            **self._delay_distribution(world, total.delivered),
         }
-        percentiles, curves = self._delay_distribution(world)
-        found |= percentiles
-        values: Values = {}
-        for name in self.names:
-            if name.endswith("_user"):
-                for user, own in enumerate(found[name]):
-                    values |= _named(f"{name}_{user}", own)
-            else:
-                values |= _named(name, found[name])
-        if not self.scenario.traffic.saturated:
-            curves |= {f"{OVERLOAD}{user}": own for user, own in enumerate(overload)}
-        return values | curves
+        return {
+            metric: found[name] if metric.user is None else found[name][metric.user] for name, metric in self.metrics
+        }
 
     def _energy(self, total: Tally, present: float) -> float:
         """Watts times ticks."""
@@ -116,27 +129,72 @@ class Report:
         awake = power.send * total.sending + power.listen * total.listening + power.switch * total.switching
         return awake + power.sleep * asleep
 
-    def _delay_distribution(self, world: World) -> tuple[Values, Values]:
+    def _delay_distribution(self, world: World, delivered: int) -> dict[str, Samples]:
         delays, shares = world.delays.distribution()
-        quantiles = np.append(delays / TICKS, np.nan)[shares.searchsorted(LEVELS - 1e-12)]
-        percentiles = {f"{self.delay}_p{rank}": quantiles[LEVELS.searchsorted(rank / 100)] for rank in PERCENTILES}
-        sketch = dict(zip(SKETCH, quantiles, strict=True)) if percentiles.keys() & self.names else {}
-        cdf = np.append(0 if len(delays) else np.nan, shares)[delays.searchsorted(self.cdf_ticks, "right")]
-        points = zip(self.cdf_ticks.tolist(), cdf.tolist(), strict=True)
-        return percentiles, sketch | {f"{CDF}{tick / TICKS}": share for tick, share in points}
+        sketch = Quantile.of(delays / TICKS, shares, delivered)
+        cdf = np.append(0 if len(delays) else np.nan, shares)[delays.searchsorted(self.cdf_ticks, "right"), None]
+        percentiles = {f"{self.delay}_p{rank}": sketch for rank in _PERCENTILES}
+        return {**percentiles, "delay_cdf": Curve(cdf, sketch.count)}
 
 
-def _named(name: str, value: float | Ratio) -> Values:
-    return value.named(name) if isinstance(value, Ratio) else {name: value}
+def _mean(value: float) -> Mean:
+    return Mean(np.array([value], float))
 
 
-def _interference(world: World) -> dict[str, float | Ratio]:
-    primaries = world.primaries
-    periods, hit = sum(each.busy_periods for each in primaries), sum(each.periods_hit for each in primaries)
-    return {
-        "interference_per_busy_period": Ratio(hit, periods),
-        "interference_time": sum(each.ticks_hit for each in primaries) / len(world.measured) / len(primaries),
+def _ratio(part: float, whole: float) -> Ratio:
+    return Ratio(np.array([part], float), np.array([whole], float))
+
+
+def _declarations(scenario: Scenario, delay: str) -> list[Metric]:
+    traffic, mac, shared = scenario.traffic, scenario.mac, scenario.users.count > 1
+    time, per_time = ("s", "s") if scenario.slot_time else ("slots", "slot")
+    throughput, reward, fairness = reward_metrics(scenario)
+    if traffic.packet_bits:  # A packet counts whole when it ends, so no bandwidth bounds a short run.
+        throughput = throughput._replace(unit=f"bit/{per_time}", high=math.inf)
+        reward = reward._replace(high=math.inf)
+    wait, noun = Metric(delay, "", time, 0, pooling="ratio", needs_stability=True), delay.replace("_", " ")
+    errs = (
+        bool(scenario.problem.sensor.send_if_busy.any())
+        or scenario.graph.primary_hears != scenario.graph.primary_conflicts
+    )
+    sends_blind = scenario.continuous or not mac.keeps_to_slots or bool(scenario.capped_policies)
+    harms = can_be_busy(scenario) and (errs or sends_blind)
+    losses = {
+        "buffer": traffic.buffer is not None,
+        "deadline": traffic.deadline is not None or scenario.users.leaves is not None,
+        "retries": mac.retries is not None,
     }
+    share = Metric("", "", "", 0, 1, "ratio", events="bursts")
+    hit = share._replace(events="single").possible_if(harms)
+    return [
+        throughput,
+        reward,
+        fairness,
+        throughput._replace(name="goodput", label="Goodput"),
+        wait._replace(label=f"Mean {noun}"),
+        *(
+            wait._replace(name=f"{delay}_p{rank}", label=f"{words} {noun}", pooling="quantile", level=rank / 100)
+            for rank, words in _PERCENTILES.items()
+        ),
+        share._replace(name="loss", label="Share of packets lost").possible_if(any(losses.values())),
+        *(
+            share._replace(name=f"loss_{cause}", label=f"Share of packets lost ({cause})").possible_if(possible)
+            for cause, possible in losses.items()
+        ),
+        Metric("queue_length", "Packets held per user", "", 0, needs_stability=True),
+        UNSTABLE,
+        *(Metric(name, name.capitalize(), "packets", 0) for name in ("arrivals", "delivered", "dropped", "queued")),
+        Metric("energy_per_bit", "Energy per delivered bit", "J", 0, pooling="ratio"),
+        hit._replace(name="handoffs", label="Handoffs per packet", high=math.inf).possible_if(mac.handoff != "none"),
+        common.SWITCHES,
+        hit._replace(name="interference_per_packet", label="Share of packets that hit a primary user"),
+        hit._replace(name="interference_per_busy_period", label="Share of busy periods hit"),
+        share._replace(name="interference_time", label="Share of time interfering").possible_if(harms),
+        common.PRIMARY_COLLISIONS.possible_if(harms),
+        common.SEND_IF_BUSY.possible_if(errs),
+        common.USER_COLLISIONS.possible_if(shared),
+        common.USER_COLLISION_PROBABILITY.possible_if(shared),
+    ]
 
 
 def _cdf_ticks(scenario: Scenario) -> Integers:

@@ -47,8 +47,7 @@ class Network:
             primary.look_ahead(world.measured.stop, world.measured.stop)
         at_end = snapshot([station.tally for station in stations])
         counts = Counts(at_end - at_start, at_end, sum(station.queue.held for station in stations))
-        values = {name: np.array([value], float) for name, value in self.report.values(world, counts).items()}
-        return Scores(values, np.array(totals)[:, None])
+        return Scores(self.report.samples(world, counts), np.array(totals)[:, None])
 
     def opening(self, is_enough: Callable[[int, list[Event]], bool]) -> tuple[int, list[Event]]:
         """Some first slots of replication 0, and their log. It stops soon after the two are enough."""

@@ -6,12 +6,13 @@ replication can fail that test by chance, so each notes by how much, and all of 
 
 import numpy as np
 
-from osasim.engines.network.pooling import CDF, pooled
 from osasim.engines.network.tally import Tally
+from osasim.metrics import Measured, Metric
 from osasim.schema import Floats
 
-OVERLOAD = "overload@"
-"""Followed by a user's number."""
+UNSTABLE = Metric("unstable", "Unstable", "", 0, 1)
+OVERLOAD = Metric("overload", "Overload")
+"""Noted for each user, for the verdict alone."""
 _PACKETS_IN_PASSING = 2
 _STANDARD_ERRORS = 3
 
@@ -30,20 +31,17 @@ def is_unstable(overload: Floats) -> bool:
     return bool(np.median(overload) > _STANDARD_ERRORS / np.sqrt(len(overload)))
 
 
-def judged(values: dict[str, Floats]) -> dict[str, Floats]:
-    """The metrics of all of a policy's replications, pooled, and infinite where they would grow for ever."""
-    values = pooled(values)
-    if "unstable" not in values:
-        return values
-    users = [name.removeprefix(OVERLOAD) for name in values if name.startswith(OVERLOAD) and is_unstable(values[name])]
-    verdicts = {"unstable": float(bool(users))} | {f"delay_user_{user}": np.inf for user in users}
-    for name in values if users else ():
-        if name.startswith(CDF):
-            verdicts[name] = np.nan
-        elif name in ("delay", "queue_length") or name.startswith("delay_p"):
-            verdicts[name] = np.inf
-    return {
-        name: np.full_like(own, verdicts[name]) if name in verdicts else own
-        for name, own in values.items()
-        if not name.startswith(OVERLOAD)
+def judged(samples: Measured) -> tuple[Measured, dict[Metric, float]]:
+    """The samples to report, and the values that overrule some: infinite where they would grow for ever."""
+    if UNSTABLE not in samples:
+        return samples, {}
+    users = {metric.user for metric in samples if metric.user is not None}
+    noted = {OVERLOAD.of_user(user) for user in users}
+    unstable = {metric.user for metric in noted if is_unstable(samples[metric].seen(metric))}
+    verdicts = {
+        metric: np.nan if metric.pooling == "curve" else np.inf
+        for metric in samples
+        if metric.needs_stability and unstable and metric.user in (None, *unstable)
     }
+    reported = {metric: own for metric, own in samples.items() if metric not in noted}
+    return reported, verdicts | {UNSTABLE: float(bool(unstable))}

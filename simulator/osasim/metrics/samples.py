@@ -1,0 +1,165 @@
+"""What replications note of a metric, and how it pools over them.
+
+Averaging each replication's own ratio or percentile would be biased: one with many packets also has long delays, and
+a short one seldom holds the tail. So each notes its totals, or a sketch of its distribution. Its linearised value is
+the pooled estimate plus its linear share in that estimate's error. The mean of these values is the estimate, and
+their spread gives its interval, or that of a paired difference: the delta method for ratios, Woodruff's for quantiles.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from osasim.metrics.metric import Metric, Pooling
+from osasim.schema import Floats
+
+LEVELS = np.concatenate([np.arange(0, 900, 25), np.arange(900, 980, 5), np.arange(980, 1001, 2)]) / 1000
+"""A sketch holds the quantiles at these levels, which lie evenly about the median and the usual percentiles."""
+_MASSES = np.diff((LEVELS[1:] + LEVELS[:-1]) / 2, prepend=0, append=1)
+# A level that falls exactly between two observations takes the lower and the upper by turns, lest all err one way.
+# The median and the 95th and 99th percentiles take the lower.
+_TAKES_UPPER = (np.arange(len(LEVELS)) - (LEVELS >= 0.98)) % 2 & (LEVELS < 1)
+
+
+class Samples(ABC):
+    """The fields of a subclass are arrays whose last axis is the replication."""
+
+    @abstractmethod
+    def seen(self, metric: Metric) -> Floats:
+        """Each replication's own value, or NaN where it has none."""
+
+    @abstractmethod
+    def linearised(self, metric: Metric) -> Floats: ...
+
+    @staticmethod
+    @abstractmethod
+    def width(metric: Metric) -> int:
+        """How many numbers a replication notes."""
+
+    def columns(self) -> list[Floats]:
+        return [row for field in vars(self).values() for row in (field if field.ndim > 1 else [field])]
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[Floats]) -> Self:
+        return cls(*columns)
+
+    def join(self, *later: Self) -> Self:
+        fields = zip(*(vars(part).values() for part in (self, *later)), strict=True)
+        return type(self)(*(np.concatenate(parts, axis=-1) for parts in fields)) if later else self
+
+
+@dataclass(frozen=True)
+class Mean(Samples):
+    values: Floats
+
+    def seen(self, metric: Metric) -> Floats:
+        return self.values
+
+    def linearised(self, metric: Metric) -> Floats:
+        return self.values
+
+    @staticmethod
+    def width(metric: Metric) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Ratio(Samples):
+    part: Floats
+    whole: Floats
+
+    def seen(self, metric: Metric) -> Floats:
+        return np.divide(self.part, self.whole, np.full(self.part.shape, np.nan), where=self.whole > 0)
+
+    def linearised(self, metric: Metric) -> Floats:
+        return _linearised_ratio(self.part, self.whole)
+
+    @staticmethod
+    def width(metric: Metric) -> int:
+        return 2
+
+
+@dataclass(frozen=True)
+class Quantile(Samples):
+    sketch: Floats  # [level, replication]
+    count: Floats  # the observations behind each sketch
+
+    @classmethod
+    def of(cls, values: Floats, shares: Floats, count: int) -> Self:
+        """One replication, from its distinct values, rising, and the share of its observations at or below each."""
+        places = shares.searchsorted(LEVELS + np.where(_TAKES_UPPER, 1e-12, -1e-12))
+        return cls(np.append(values, np.nan)[places, None], np.array([count], float))
+
+    def seen(self, metric: Metric) -> Floats:
+        return self.sketch[LEVELS.searchsorted(metric.level)]
+
+    def linearised(self, metric: Metric) -> Floats:
+        if not (known := self.count > 0).any():
+            return np.full(len(known), np.nan)
+        order = np.argsort(self.sketch[:, known], axis=None)
+        values = self.sketch[:, known].ravel()[order]
+        shares = np.outer(_MASSES, self.count[known] / self.count.sum()).ravel()[order].cumsum()
+
+        def quantile(share: float) -> float:
+            return values[min(int(shares.searchsorted(share)), len(values) - 1)]
+
+        estimate = quantile(metric.level)
+        below = _linearised_ratio(_MASSES @ (self.sketch <= estimate) * self.count, self.count)
+        margin = 2 * below.std() / math.sqrt(len(below))
+        low, high = max(metric.level - margin, 0), min(metric.level + margin, 1)
+        slope = (quantile(high) - quantile(low)) / (high - low) if high > low else 0.0
+        return estimate - slope * (below - below.mean())
+
+    @staticmethod
+    def width(metric: Metric) -> int:
+        return len(LEVELS) + 1
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[Floats]) -> Self:
+        return cls(np.array(columns[:-1]), columns[-1])
+
+
+@dataclass(frozen=True)
+class Curve(Samples):
+    values: Floats  # [point of the metric's x, replication]
+    weight: Floats  # such as the packets behind each replication's distribution
+
+    def seen(self, metric: Metric) -> Floats:
+        return self.values
+
+    def linearised(self, metric: Metric) -> Floats:
+        if (self.weight == 1).all():
+            return self.values
+        return _linearised_ratio(np.nan_to_num(self.values) * self.weight, self.weight)
+
+    @staticmethod
+    def width(metric: Metric) -> int:
+        return len(metric.x) + 1
+
+    @classmethod
+    def from_columns(cls, columns: Sequence[Floats]) -> Self:
+        return cls(np.array(columns[:-1]), columns[-1])
+
+
+Measured = dict[Metric, Samples]
+SAMPLES: dict[Pooling, type[Samples]] = {"mean": Mean, "ratio": Ratio, "quantile": Quantile, "curve": Curve}
+
+
+@lru_cache(maxsize=4096)
+def column_names(metric: Metric) -> list[str]:
+    """What the `columns` of its samples are stored as. The names are made from the declaration, and never parsed."""
+    if metric.pooling == "mean":
+        return [metric.name]
+    return [f"{metric.name} {metric.pooling} {place}" for place in range(SAMPLES[metric.pooling].width(metric))]
+
+
+def _linearised_ratio(parts: Floats, wholes: Floats) -> Floats:
+    if not (whole := wholes.sum()):
+        return np.full(parts.shape, np.nan)
+    estimate = parts.sum(axis=-1, keepdims=True) / whole
+    return estimate + (parts - estimate * wholes) * (len(wholes) / whole)
