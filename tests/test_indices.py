@@ -156,7 +156,7 @@ def test_the_figure_has_a_line_for_each_different_channel(command):
     assert [line.get_label() for line in plot_indices(table).axes[0].lines] == ["channels 0-1, 3", "channel 2"]
     command("index", "whittle", "--grid", 5, "--figure", "index.svg")
     assert "<svg" in Path("index.svg").read_text()
-    assert "does not exist yet" in command("index", "whittle", "--figure", "index.svg", exit_code=2).stderr
+    assert "already exists" in command("index", "whittle", "--figure", "index.svg", exit_code=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Storing, resuming and spreading studies."""
 
 import errno
+import json
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import pandas as pd
 import pytest
 
 import osasim
-from osasim.experiments import jobs, run
+from osasim.experiments import jobs, replay, run
 
 SCENARIO = """
 slots = 300
@@ -32,7 +33,9 @@ bandwidth = 0.3
 @pytest.fixture(autouse=True)
 def _study(_work_in_an_empty_folder):
     Path("s.toml").write_text(SCENARIO)
-    Path("weights.py").write_text("WEIGHT = 2\n")
+    Path("lib").mkdir()
+    Path("lib/two.py").write_text("WEIGHT = 2\n")
+    Path("weights.py").write_text("from lib.two import WEIGHT\n")
     Path("mine.py").write_text("from weights import WEIGHT\n\ndef greedy(belief):\n    return WEIGHT * belief\n")
 
 
@@ -75,12 +78,15 @@ def test_results_are_identical_for_any_workers_and_either_engine(monkeypatch):
     assert_same(osasim.run("s.toml", engine="event", jobs=1), osasim.run("s.toml"))
 
 
-def test_only_new_replications_and_points_are_computed(simulated):
+def test_only_new_replications_and_points_are_computed(simulated, monkeypatch):
+    monkeypatch.setattr(replay, "_SECONDS", -1)
     osasim.run("s.toml", "out")
     simulated.clear()
     larger = osasim.load("s.toml", {"replications": 45, "sweep.channels.count": [4, 3, 2]})
     grown = osasim.run(larger, "out")
-    assert sorted(simulated) == [(n, r) for n in (2, 3) for r in range(40, 45)] + [(4, r) for r in range(45)]
+    new = [(n, r) for n in (2, 3) for r in range(40, 45)] + [(4, r) for r in range(45)]
+    assert sorted(simulated[-len(new) :]) == new
+    assert {count for count, _ in simulated[: -len(new)]} == {2, 3}  # replayed
     assert_same(grown, osasim.run(larger))
     assert osasim.dry_run(larger, "out")["jobs"].item() == 0
 
@@ -100,11 +106,11 @@ def test_another_study_is_refused_and_nothing_changes(command, change, words):
     assert {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()} == before
 
 
-@pytest.mark.parametrize("file", ["mine.py", "weights.py"])
+@pytest.mark.parametrize("file", ["mine.py", "weights.py", "lib/two.py"])
 def test_an_edited_policy_is_refused(command, file):
     osasim.run("s.toml", "out")
     Path(file).write_text(Path(file).read_text() + "# edited\n")
-    assert f"{file} was edited" in command("run", "s.toml", "-o", "out", exit_code=2).stderr
+    assert f"{Path(file).name} was edited" in command("run", "s.toml", "-o", "out", exit_code=2).stderr
 
 
 def test_a_run_that_fails_at_once_does_not_block_the_corrected_one(command):
@@ -218,6 +224,15 @@ def test_dask_workers_get_the_files_and_one_may_die(tmp_path_factory, records):
             ).values()
             assert loaded
             assert not any(Path(file).parent == Path.cwd() for file in loaded)
+
+        def kill_the_scheduler(done, added):
+            if done:
+                processes[0].kill()
+
+        address = json.loads(Path(contact[1]).read_text())["address"]
+        with pytest.raises(OSError, match="scheduler was lost"):
+            osasim.run(scenario, "lost", scheduler=address, progress=kill_the_scheduler)
+        assert_same(osasim.run(scenario, "lost"), expected)
     finally:
         for process in processes:
             process.kill()

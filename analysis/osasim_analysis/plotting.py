@@ -23,8 +23,10 @@ from osasim_analysis.figures.marks import varying_keys
 from osasim_analysis.figures.sweep import against_key, against_metric
 from osasim_analysis.files import slug
 from osasim_analysis.labels import setting_label
+from osasim_analysis.outputs import write_derived
 from osasim_analysis.results import Results
-from osasim_analysis.style import COLUMN_INCHES, PAGE_INCHES, figure_and_axes, literal, new_figure, save, styled
+from osasim_analysis.storage import is_unrecorded
+from osasim_analysis.style import COLUMN_INCHES, PAGE_INCHES, figure_and_axes, file_content, literal, new_figure, styled
 
 MOST_PANELS = 24
 _HEADLINE_METRICS = ("throughput", "regret", "relative_gap", "delay")
@@ -163,10 +165,9 @@ def _suitable(results: Results) -> Iterator[dict[str, Any]]:
 
 
 def save_figures(results: Results, folder: Path, formats: Iterable[str] = ("png",)) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for name, figure in figures(results).items():
-        for extension in formats:
-            paths.append(folder / f"{slug(name)}.{extension}")
-            save(figure, paths[-1])
-    return paths
+    contents = {
+        f"{slug(name)}.{extension}": file_content(figure, extension)
+        for name, figure in figures(results).items()
+        for extension in formats
+    }
+    return write_derived(folder, contents, is_unrecorded(results, folder, "figures"))

@@ -1,16 +1,16 @@
 """One self-contained HTML page for some results, with its tables as CSV and LaTeX beside it."""
 
 import base64
-import io
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from osasim_analysis.export import readable, to_csv, to_latex
-from osasim_analysis.files import write_atomically
+from osasim_analysis.outputs import write_derived
 from osasim_analysis.results import Results
-from osasim_analysis.style import save
+from osasim_analysis.storage import is_unrecorded
+from osasim_analysis.style import file_content
 
 _PAGE_ROWS, _NOTEBOOK_ROWS = 500, 30
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("osasim_analysis"), autoescape=True, trim_blocks=True)
@@ -25,13 +25,11 @@ def write_report(results: Results, page: str | Path) -> list[Path]:
     html = _TEMPLATES.get_template("report.html").render(
         record=results.record, tables=shown, figures=figures, limit=_PAGE_ROWS
     )
-    contents = {page: html}
+    contents = {page.name: html.encode()}
     for name, table in tables.items():
-        contents[page.with_name(f"{page.stem}-{name}.csv")] = to_csv(table)
-        contents[page.with_name(f"{page.stem}-{name}.tex")] = to_latex(shown[name])
-    for path, text in contents.items():
-        write_atomically(path, text.encode())
-    return list(contents)
+        contents[f"{page.stem}-{name}.csv"] = to_csv(table).encode()
+        contents[f"{page.stem}-{name}.tex"] = to_latex(shown[name]).encode()
+    return write_derived(page.parent, contents, is_unrecorded(results, page, "report.html"))
 
 
 def notebook_view(results: Results) -> str:
@@ -40,9 +38,7 @@ def notebook_view(results: Results) -> str:
 
 
 def _as_address(figure: Any) -> dict[str, Any]:
-    image = io.BytesIO()
-    save(figure, image)
     return {
-        "source": f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}",
+        "source": f"data:image/png;base64,{base64.b64encode(file_content(figure, 'png')).decode()}",
         "inches": figure.get_figwidth(),
     }

@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from osasim_analysis.errors import ResultsError
 from osasim_analysis.export import to_csv
 from osasim_analysis.files import write_atomically
+from osasim_analysis.outputs import remove_derived
 from osasim_analysis.results import Results
 
 FORMAT = 1
@@ -16,15 +18,41 @@ RECORD = "results.json"
 
 def save_results(results: Results, folder: Path) -> None:
     """The record is removed first and written last, so a folder that has one is whole."""
+    before = _stored_record(folder)
+    record = json.loads(json.dumps({"format": FORMAT, "tables": list(results.tables), **results.record}))
+    tables = {_table_file(folder, name): table.to_parquet(index=False) for name, table in results.tables.items()}
+    # The resolved scenario has absolute paths, and moving a folder outdates nothing.
+    if before | {"scenario": None} != record | {"scenario": None} or not all(
+        path.is_file() and path.read_bytes() == content for path, content in tables.items()
+    ):
+        remove_derived(folder)
+        remove_derived(folder / "figures")
     (folder / RECORD).unlink(missing_ok=True)
-    for stale in folder.glob("tables/*.parquet"):
-        stale.unlink()
-    for name, table in results.tables.items():
-        write_atomically(folder / "tables" / f"{name}.parquet", table.to_parquet(index=False))
+    for name in set(before.get("tables", ())) - set(results.tables):
+        _table_file(folder, name).unlink(missing_ok=True)
+    for path, content in tables.items():
+        write_atomically(path, content)
     for name in ("summary", "differences"):
         write_atomically(folder / f"{name}.csv", to_csv(results.tables[name]).encode())
-    record = {"format": FORMAT, "tables": list(results.tables), **results.record}
+    write_atomically(folder / "scenario.toml", record["scenario_toml"].encode())
     write_atomically(folder / RECORD, json.dumps(record, indent=1).encode())
+
+
+def _stored_record(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / RECORD).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _table_file(folder: Path, name: str) -> Path:
+    return folder / "tables" / f"{Path(name).name}.parquet"
+
+
+def is_unrecorded(results: Results, path: Path, usual_name: str) -> bool:
+    """Whether this is the usual place of an output of osasim 0.1.0, which kept no note of what it wrote."""
+    is_usual = results.folder is not None and path == results.folder / usual_name
+    return is_usual and results.record["versions"]["osasim"] == "0.1.0"
 
 
 def load_results(folder: str | Path) -> Results:
@@ -37,9 +65,7 @@ def load_results(folder: str | Path) -> Results:
         record = json.loads((folder / RECORD).read_bytes())
         if (version := record.pop("format")) > FORMAT:
             raise ResultsError(f"it has format {version} and this osasim reads up to {FORMAT}; upgrade osasim")
-        tables = {
-            name: pd.read_parquet(folder / "tables" / f"{Path(name).name}.parquet") for name in record.pop("tables")
-        }
+        tables = {name: pd.read_parquet(_table_file(folder, name)) for name in record.pop("tables")}
     except (ValueError, KeyError, TypeError, AttributeError, OSError) as error:
         raise ResultsError(f"cannot read the results in {folder}: {error}") from None
     return Results(tables, record, folder)

@@ -4,6 +4,7 @@ Nothing here touches matplotlib's global settings or pyplot.
 """
 
 import functools
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, ParamSpec, TypeVar
@@ -93,5 +94,10 @@ def legend_above(ax: Axes) -> None:
 
 
 @styled
-def save(figure: Figure, path: Path | str | BinaryIO) -> None:
-    figure.savefig(path)
+def save(figure: Figure, path: Path | str | BinaryIO, extension: str | None = None) -> None:
+    figure.savefig(path, format=extension)
+
+
+def file_content(figure: Figure, extension: str) -> bytes:
+    save(figure, content := io.BytesIO(), extension)
+    return content.getvalue()

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import io
 import logging
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -57,6 +59,8 @@ def main() -> None:
     # at exit, would take much of a short command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may have letters that the console lacks.
     logger = logging.getLogger("osasim")
     logger.handlers = [_Notes()]
     logger.setLevel(logging.INFO)

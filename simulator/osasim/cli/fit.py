@@ -42,11 +42,11 @@ def command(file: Path, output: Path | None, formats: tuple[str, ...], as_json: 
     FILE is the output of rtl_power, rx_power, hackrf_sweep, soapy_power or rtl_power_fftw, an RSSI list, a table of
     0/1 or power, or a .npy array. Text may be gzipped.
     """
-    from osasim.experiments.fit import examine, refuse_used
-    from osasim.folders import new_results_folder
+    from osasim.experiments.fit import examine
+    from osasim.folders import claim_folder, new_results_folder
 
     if output:
-        refuse_used(output)
+        claim_folder(output)
     fitted = examine(file, **{key: value for key, value in options.items() if value is not None})
     folder = output or new_results_folder(f"{file.name.partition('.')[0]}-fit")
     fitted.save(folder, formats)

@@ -23,16 +23,20 @@ def command(
 ) -> None:
     """List Whittle indices, by default of every state that an arm can reach."""
     import osasim
+    from osasim.folders import claim_file, write_new
     from osasim_analysis.indices import merge_alike
 
-    if figure and (figure.exists() or figure.suffix.lower() not in (".png", ".pdf", ".svg")):
-        raise osasim.InputError(f"--figure {figure}: must be a .png, .pdf or .svg file that does not exist yet")
+    if figure:
+        if figure.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise osasim.InputError(f"--figure {figure}: must be a .png, .pdf or .svg file")
+        claim_file(figure)
     table = osasim.index(scenario, beliefs or None, grid)
     if figure:
         from osasim_analysis.figures.indices import plot_indices
-        from osasim_analysis.style import save
+        from osasim_analysis.style import file_content
 
-        save(plot_indices(table, "Belief, P(idle)" if scenario.problem.markov else "State"), figure)
+        drawn = plot_indices(table, "Belief, P(idle)" if scenario.problem.markov else "State")
+        write_new(figure, file_content(drawn, figure.suffix[1:].lower()))
     if not as_json and len(table := merge_alike(table)) > _MOST_ROWS_PRINTED:
         click.echo(f"The first {_MOST_ROWS_PRINTED:,} of {len(table):,} rows; --json prints them all.", err=True)
         table = table.head(_MOST_ROWS_PRINTED)

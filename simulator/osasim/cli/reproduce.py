@@ -30,7 +30,7 @@ def command(
     import pandas as pd
 
     from osasim.errors import InputError
-    from osasim.folders import new_results_folder
+    from osasim.folders import claim_folder, new_results_folder
     from osasim.papers import gallery
     from osasim.papers.paper import find_paper, shipped_papers
     from osasim.papers.reproduce import reproduce
@@ -38,8 +38,8 @@ def command(
     folders = [*map(find_paper, papers), *(shipped_papers().values() if every else ())]
     if not folders:
         raise InputError(f"name a paper, or give --all; those that ship are {', '.join(shipped_papers())}")
-    if output and any(output.glob("*")):
-        raise InputError(f"{output} is not empty; choose another output folder")
+    if output:
+        claim_folder(output)
     done = []
     for folder in folders:
         done.append(each := reproduce(folder, quick=quick, trace=trace))

@@ -45,34 +45,36 @@ def command(
 ) -> None:
     """Simulate a scenario, and write its tables and figures."""
     import osasim
-    from osasim.folders import new_results_folder
+    from osasim.folders import claim_file, new_results_folder, write_new
     from osasim_analysis.errors import ResultsError
     from osasim_analysis.export import to_csv
-    from osasim_analysis.files import write_atomically
     from osasim_analysis.plotting import save_figures
 
     if dry_run:
         show(osasim.dry_run(scenario, output, **workers), as_json)
         return
     if log:
-        if log.exists():
-            raise InputError(f"{log} already exists; choose another name for the log")
-        write_atomically(log, to_csv(osasim.event_log(scenario)).encode())
+        claim_file(log)
+        events = to_csv(osasim.event_log(scenario)).encode()
     with progress_bar(scenario.name) as progress:
         folder = output or (lambda: new_results_folder(scenario.name))
         results = osasim.run(scenario, folder, scheduler=scheduler, progress=progress, **workers)
-    if as_json:
-        show(results.summary, as_json=True)
-    else:
-        _print_tables(results, [name for figure in scenario.figure for name in (figure.y, figure.x)])
-    for note in results.notes:
-        click.echo(f"Note: {note}", err=as_json)
+    if log:
+        write_new(log, events)  # Not sooner, or it would stand in the way of resuming.
+    # Files come before printing, which a closed pipe ends.
     try:
         figures = save_figures(results, results.folder / "figures", formats)
     except ResultsError as error:
         raise InputError(
             f"{error}. The tables are in {results.folder}: mend the figure, and run again with that as -o"
         ) from None
+    finally:
+        if as_json:
+            show(results.summary, as_json=True)
+        else:
+            _print_tables(results, [name for figure in scenario.figure for name in (figure.y, figure.x)])
+        for note in results.notes:
+            click.echo(f"Note: {note}", err=as_json)
     click.echo(
         f"Results are in {results.folder}, with figures: {', '.join(path.name for path in figures)}", err=as_json
     )

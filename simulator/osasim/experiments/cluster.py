@@ -3,19 +3,25 @@
 import tempfile
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import osasim
 from osasim.errors import InputError
-from osasim.experiments.executors import Advance, Ended, WorkerLostError
-from osasim.experiments.jobs import Done, Job, run_jobs
+from osasim.experiments.executors import Executor, WorkerLostError
+from osasim.experiments.jobs import Job
 from osasim.experiments.study import Study, StudyPoint
+from osasim.experiments.tasks import Report, run_task
 from osasim.scenario import Scenario
+from osasim.scenario.files import renamed
+from osasim_analysis.files import slug
 
 _CONNECT_SECONDS = 10
+_QUEUED_TASKS = 1000
+"""For the workers that join later, and for a cluster that grows with its queue."""
 
 
 @contextmanager
@@ -36,28 +42,36 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(client: Any, study: Study, tasks: list[list[Job]], advance: Advance) -> Ended:
+@contextmanager
+def on_cluster(client: Any, study: Study, workers: int) -> Iterator[Executor]:
     """Dask reruns the tasks of a worker that dies."""
-    from distributed import KilledWorker, as_completed
+    from distributed import KilledWorker
 
-    # The files are a task's result, not scattered data, so that the scheduler can supply them again.
-    files = client.submit(_Files, {str(path): path.read_bytes() for path in study.files}, pure=False)
-    parcels = [_Parcel(task) for task in tasks]
-    futures = client.map(_run_parcel, parcels, files=files, pure=False)
-    slots = {future.key: sum(job.slots for job in task) for future, task in zip(futures, tasks, strict=True)}
+    contents = {str(_sent_as(path)): path.read_bytes() for path in study.files}
+    pool = client.get_executor(pure=False)
     try:
-        for future, done in as_completed(futures, loop=client.loop, with_results=True):
-            yield done.jobs
-            advance(slots[future.key])
-            future.release()
+        # The files are a task's result, not scattered data, so that the scheduler can supply them again.
+        files = client.submit(_Files, contents, pure=False)
+        yield Executor(lambda task: pool.submit(_run_parcel, _Parcel(task), files), 2 * workers + _QUEUED_TASKS)
     except KilledWorker:
         raise WorkerLostError("one task has killed several Dask workers, perhaps for lack of memory") from None
+    except Exception as error:
+        # What Dask raises depends on the call during which the scheduler went.
+        if client.status == "running" and not isinstance(error, CancelledError):
+            raise
+        raise WorkerLostError("the Dask scheduler was lost, or it cancelled the work") from None
     finally:
-        client.cancel(futures)
+        if client.status == "running":
+            pool.shutdown(wait=False)
+
+
+def _sent_as(path: Path) -> PurePosixPath:
+    """A relative path that any platform reads. Files keep their places among each other, so that imports work."""
+    return PurePosixPath(slug(path.anchor), *path.parts[1:])
 
 
 class _Files:
-    """The content of each file, by its path on the user's machine."""
+    """The content of each file, by the path that it is sent as."""
 
     def __init__(self, contents: dict[str, bytes]) -> None:
         self.contents = contents
@@ -75,43 +89,27 @@ class _Parcel:
 
     def __init__(self, task: list[Job]) -> None:
         self.version = osasim.__version__
-        self.jobs: list[Any] = [
-            (vars(job.point) | {"scenario": job.point.scenario.tables()}, job.replications, job.engine) for job in task
-        ]
-
-
-class _Returned(NamedTuple):
-    jobs: list[Done]
+        self.jobs: list[Any] = []
+        for point, replications, engine in task:
+            tables = renamed(point.scenario.tables(), _sent_as, point.scenario.folder)
+            self.jobs.append((vars(point) | {"scenario": tables}, replications, engine))
 
 
 @cache
-def _unpacked(files: _Files) -> tuple[tempfile.TemporaryDirectory[str], dict[str, Path]]:
-    """Write the files once in each worker. Those that shared a folder still do, so that imports work."""
+def _unpacked(files: _Files) -> tempfile.TemporaryDirectory[str]:
+    """Write the files once in each worker."""
     root = tempfile.TemporaryDirectory(prefix="osasim-")
-    folders = list(dict.fromkeys(Path(path).parent for path in files.contents))
-    places = {path: Path(root.name, str(folders.index(Path(path).parent)), Path(path).name) for path in files.contents}
-    for path, place in places.items():
-        place.parent.mkdir(exist_ok=True)
-        place.write_bytes(files.contents[path])
-    return root, places
+    for name, content in files.contents.items():
+        Path(root.name, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(root.name, name).write_bytes(content)
+    return root
 
 
-def _relocated(value: Any, places: dict[str, Path]) -> Any:
-    if isinstance(value, dict):
-        return {key: _relocated(item, places) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_relocated(item, places) for item in value]
-    if isinstance(value, str) and (file := value.rpartition(":")[0]) in places:
-        return f"{places[file]}{value.removeprefix(file)}"
-    return places[str(value)] if isinstance(value, Path) else value
-
-
-def _run_parcel(parcel: _Parcel, files: _Files) -> _Returned:
+def _run_parcel(parcel: _Parcel, files: _Files) -> Report:
     if parcel.version != osasim.__version__:
         raise InputError(f"a Dask worker has osasim {osasim.__version__}, and this machine {parcel.version}")
-    _, places = _unpacked(files)
-    jobs = [
-        Job(StudyPoint(**point | {"scenario": Scenario.from_tables(_relocated(point["scenario"], places))}), *rest)
-        for point, *rest in parcel.jobs
-    ]
-    return _Returned(run_jobs(jobs))
+    root, jobs = Path(_unpacked(files).name), []
+    for point, *rest in parcel.jobs:
+        scenario = Scenario.from_tables(renamed(point["scenario"], Path, root))
+        jobs.append(Job(StudyPoint(**point | {"scenario": scenario}), *rest))
+    return run_task(jobs)

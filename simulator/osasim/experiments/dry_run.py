@@ -12,8 +12,8 @@ from osasim.engines.lineup import line_up
 from osasim.engines.simulate import Engine, best_width, choose_engine, simulate
 from osasim.experiments.executors import local_cores
 from osasim.experiments.jobs import Done
-from osasim.experiments.planning import rough_seconds
-from osasim.experiments.run import remaining_tasks
+from osasim.experiments.planning import plan, rough_seconds
+from osasim.experiments.run import gaps_left
 from osasim.experiments.store import check_folder, stored_jobs
 from osasim.experiments.study import Study
 from osasim.scenario import Scenario
@@ -34,10 +34,9 @@ def dry_run(
     done: dict[str, list[Done]] = defaultdict(list)
     if output is not None:
         check_folder(Path(output), study.identity())
-        for stored in stored_jobs(Path(output)):
-            done[stored.point].append(stored)
+        done = stored_jobs(Path(output))
     usual_engine = choose_engine(line_up(study.points[0].scenario), engine)
-    planned = [job for task in remaining_tasks(study, done, usual_engine, engine, workers) for job in task]
+    planned = [job for task in plan(gaps_left(study, done), usual_engine, engine, workers, {}) for job in task]
     tried = dict.fromkeys(study.points[place] for place in (0, len(study.points) // 2, -1))
     set_up, slowness = np.mean([_trial(point.scenario, usual_engine) for point in tried], axis=0)
     rough = sum(rough_seconds(job.point.scenario, usual_engine) * len(job.replications) for job in planned)

@@ -20,6 +20,7 @@ from osasim.captures.options import Reading
 from osasim.captures.states import IDLE, UNKNOWN, History
 from osasim.channels.group import MAX_CHANNELS
 from osasim.errors import InputError, TooLargeError
+from osasim.folders import claim_folder
 from osasim.schema import Number, explain
 
 if TYPE_CHECKING:
@@ -70,8 +71,8 @@ class Fit:
         from osasim_analysis.export import to_csv
         from osasim_analysis.style import save
 
-        refuse_used(folder)
-        (folder / "figures").mkdir(parents=True)
+        claim_folder(folder)
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
         np.save(folder / "states.npy", self.history.states)
         texts = self._scenarios() | {"findings.txt": "\n".join([*self.about_file, *self.about_model, ""])}
         for name, text in texts.items():
@@ -110,7 +111,7 @@ def fit(file: str | Path, output: str | Path | None = None, **options: Any) -> p
     The findings are in `attrs["notes"]`. With `output`, the scenarios and figures are written there.
     """
     if output is not None:
-        refuse_used(Path(output))
+        claim_folder(Path(output))
     fitted = examine(file, **options)
     if output is not None:
         fitted.save(Path(output))
@@ -155,8 +156,3 @@ def examine(file: str | Path, **options: Any) -> Fit:
     return Fit(
         path, tables, about_file, about_model, threshold_db, slot_time, measured.history, fitted_slots, estimates
     )
-
-
-def refuse_used(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists and is not an empty folder; name another, as nothing is overwritten")

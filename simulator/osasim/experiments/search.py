@@ -13,9 +13,10 @@ import tomli_w
 from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import InputError, TooLargeError
 from osasim.experiments.solve import evaluate_entry, solvable_problem
-from osasim.folders import new_results_folder
+from osasim.folders import claim_file, new_results_folder, write_new
 from osasim.scenario import Scenario
 from osasim.scenario.entries import PolicyEntry
+from osasim.scenario.files import named_files, written_from
 from osasim.scenario.loading import Source, load
 from osasim.schema import Floats
 from osasim.solvers.budget import Budget
@@ -186,10 +187,8 @@ def _try(base: Scenario, point: Floats, setting: dict[str, Any]) -> _Trial:
 def _require_writable(scenario: Scenario, output: str | Path | bool) -> None:
     if scenario.problem.laws != AFFINE_LAWS or any(not isinstance(each.name, str | None) for each in scenario.policies):
         raise InputError("a scenario that holds Python functions cannot be written to a file; leave out output")
-    if not isinstance(output, bool) and Path(output).exists():
-        raise InputError(f"{output} already exists; choose another name")
-    if not isinstance(output, bool) and not Path(output).resolve().parent.is_dir():
-        raise InputError(f"the folder of {output} does not exist")
+    if not isinstance(output, bool):
+        claim_file(Path(output))
 
 
 def _write(scenario: Scenario, path: Path) -> None:
@@ -197,5 +196,5 @@ def _write(scenario: Scenario, path: Path) -> None:
     tables["policies"] = [entry["name"] if len(entry) == 1 else entry for entry in tables["policies"]]
     if len(tables["channels"]) == 1:
         tables["channels"] = tables["channels"][0]
-    with path.open("xb") as file:
-        tomli_w.dump(tables, file)
+    files = named_files(scenario.tables(), scenario.folder)
+    write_new(path, tomli_w.dumps(written_from(path.parent, tables, scenario.folder, files)).encode())

@@ -1,9 +1,11 @@
 """The part of a results folder that lets a study resume: `study.json`, and a Parquet file for each ended task."""
 
+import errno
 import json
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,13 @@ import pyarrow.parquet as pq
 
 from osasim.errors import InputError
 from osasim.experiments.jobs import Done
+from osasim.folders import claim_folder
 from osasim_analysis.files import write_atomically
+from osasim_analysis.storage import RECORD
 
 _STUDY, _LOCK = "study.json", ".lock"
+_JOBS = f"jobs/{'[0-9a-f]' * 32}.parquet"
+_NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP}
 
 
 @contextmanager
@@ -25,56 +31,63 @@ def claimed(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
     """Hold the folder for one study. The system frees the lock however the process ends."""
     check_folder(folder, identity)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False)
     try:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(f"another run is writing to {folder}; wait for it, or choose another folder") from None
+    except OSError as error:
+        # Some network file systems have no locks. Two runs there waste time, but `stored_jobs` counts no work twice.
+        if error.errno not in _NO_LOCKS:
+            raise
     try:
         check_folder(folder, identity)
-        is_new = not (folder / _STUDY).exists()
-        write_atomically(folder / _STUDY, json.dumps(identity).encode())
-        try:
-            yield
-        finally:
-            # A run that failed before it stored anything must not stand in the way of the corrected one.
-            if is_new and not any(folder.glob("jobs/*.parquet")):
-                (folder / _STUDY).unlink()
+        yield
     finally:
         lock.release()
 
 
+def store_identity(folder: Path, identity: dict[str, Any]) -> None:
+    write_atomically(folder / _STUDY, json.dumps(identity).encode())
+
+
+def holds_work(folder: Path) -> bool:
+    return any(folder.glob(_JOBS)) or (folder / RECORD).exists()
+
+
 def remove_if_unused(folder: Path) -> None:
-    if {entry.name for entry in folder.iterdir()} <= {_LOCK}:
-        (folder / _LOCK).unlink(missing_ok=True)
-        folder.rmdir()
+    if not holds_work(folder):
+        for name in (_STUDY, _LOCK):
+            (folder / name).unlink(missing_ok=True)
+        for empty in (folder / "jobs", folder):
+            with suppress(OSError):
+                empty.rmdir()
 
 
 def check_folder(folder: Path, identity: dict[str, Any]) -> None:
     """Refuse a folder unless it is empty, or holds this study or a part of it."""
-    if (folder / _STUDY).is_file():
-        try:
-            reason = _conflict(json.loads((folder / _STUDY).read_bytes()), json.loads(json.dumps(identity)))
-        except (ValueError, KeyError, TypeError):
-            reason = f"has a damaged {_STUDY}"
-    elif folder.is_file():
-        reason = "is a file"
-    else:
-        occupied = any(not entry.name.startswith(".") for entry in folder.glob("*"))
-        reason = "is not empty and holds no study" if occupied else None
-    if reason:
+    if not (folder / _STUDY).is_file():
+        claim_folder(folder)
+        return
+    try:
+        reason = _conflict(json.loads((folder / _STUDY).read_bytes()), json.loads(json.dumps(identity)))
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} has a damaged {_STUDY}; choose another output folder") from None
+    # A run that failed before it stored anything must not stand in the way of the corrected one.
+    if reason and holds_work(folder):
         raise InputError(f"{folder} {reason}; choose another output folder")
 
 
 def _conflict(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
-    if stored["version"] != wanted["version"]:
-        return f"was written by osasim {stored['version']}, whose numbers this version may not repeat"
-    if difference := next(_differences(stored["scenario"], wanted["scenario"]), None):
+    version, scenario, files, points = (stored[key] for key in ("version", "scenario", "files", "replications"))
+    if version != wanted["version"]:
+        return f"was written by osasim {version}, whose numbers this version may not repeat"
+    for name, digest in files:
+        if name in dict(wanted["files"]) and [name, digest] not in wanted["files"]:
+            return f"was made before {name} was edited"
+    if difference := next(_differences(scenario, wanted["scenario"]), None):
         return f"holds a different study: {difference}"
-    for path, digest in stored["files"].items():
-        if wanted["files"].get(path, digest) != digest:
-            return f"was made before {path} was edited"
-    for point, replications in stored["replications"].items():
+    for point, replications in points.items():
         if point not in wanted["replications"]:
             return f"holds the sweep point {point}, which this study would drop"
         if replications > wanted["replications"][point]:
@@ -111,8 +124,17 @@ def store_task(folder: Path, jobs: list[Done]) -> None:
     write_atomically(folder / "jobs" / f"{uuid.uuid4().hex}.parquet", content.getvalue().to_pybytes())
 
 
-def stored_jobs(folder: Path) -> Iterator[Done]:
-    for file in sorted(folder.glob("jobs/*.parquet")):
+def stored_jobs(folder: Path) -> dict[str, list[Done]]:
+    """By point and in order, without any that overlaps an earlier one."""
+    done: dict[str, list[Done]] = defaultdict(list)
+    for job in sorted(_read_jobs(folder), key=lambda job: job.first_replication):
+        if not done[job.point] or done[job.point][-1].replications.stop <= job.first_replication:
+            done[job.point].append(job)
+    return done
+
+
+def _read_jobs(folder: Path) -> Iterator[Done]:
+    for file in sorted(folder.glob(_JOBS)):
         try:
             table = pq.ParquetFile(file, page_checksum_verification=True).read()
         except (pa.ArrowException, OSError):

@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
 import osasim
+from osasim.compiling.digest import digest
 from osasim.errors import TooLargeError
 from osasim.policies.files import files_behind
-from osasim.scenario import Scenario, sweep
+from osasim.scenario import Scenario
+from osasim.scenario.files import named_files, renamed
 from osasim.scenario.overrides import with_overrides
 
 _STEERING_KEYS = {"name", "description", "replications", "precision", "figure", "sweep"}
@@ -46,51 +47,56 @@ class Study:
                 "lower replications, or split the sweep"
             )
         curves = _CURVE_REPLICATIONS // len(scenarios) if len(scenarios) <= _MOST_DETAILED_POINTS else 0
-        study = uuid4()
-        self.points = [
-            StudyPoint(study, _key_of(setting), each, curves)
-            for setting, each in zip(self.settings, scenarios, strict=True)
-        ]
+        swept_text = any(not isinstance(value, int | float) for setting in self.settings for value in setting.values())
+        distinct = scenarios if swept_text else scenarios[:1]
+        for each in distinct:
+            for entry in filter(None, [*each.policies, each.regret_against]):
+                entry.check()
+        named = named_files([each.tables() for each in distinct], scenario.folder)
+        self._behind = {path: files_behind(path) if is_code else [path] for path, is_code in named.items()}
+        self.files = {path: _digest_of(path) for paths in self._behind.values() for path in paths}
+        """The digest of every trace, matrix and file of code that any point reads."""
+        study, seen = uuid4(), Counter[str]()
+        self.points = []
+        for setting, each in zip(self.settings, scenarios, strict=True):
+            key = _key_of(self._placeless(setting))
+            seen[key] += 1  # Copies of a file in two folders are two points.
+            self.points.append(StudyPoint(study, key if seen[key] == 1 else f"{key} #{seen[key]}", each, curves))
 
     @property
     def sweep_keys(self) -> list[str]:
         return list(self.settings[0])
-
-    @cached_property
-    def files(self) -> dict[Path, bytes]:
-        """The digest of every trace, matrix and policy file that any point reads."""
-        swept_text = any(not isinstance(value, int | float) for setting in self.settings for value in setting.values())
-        points = self.points if swept_text else self.points[:1]
-        paths = dict.fromkeys(path for point in points for path in named_files(point.scenario.tables()))
-        return {path: _digest_of(path) for path in paths}
 
     def identity(self) -> dict[str, Any]:
         """What stored jobs depend on, and what the study has been asked to cover."""
         resolved = self.scenario.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=_STEERING_KEYS)
         return {
             "version": osasim.__version__,
-            "scenario": with_overrides(resolved, dict.fromkeys(self.sweep_keys, "swept")),
-            "files": {str(path): digest.hex() for path, digest in self.files.items()},
+            "scenario": self._placeless(with_overrides(resolved, dict.fromkeys(self.sweep_keys, "swept"))),
+            "files": [[path.name, each] for path, each in self.files.items()],
             "replications": {point.key: point.scenario.replications for point in self.points},
         }
+
+    def _placeless(self, tables: dict[str, Any]) -> dict[str, Any]:
+        """With files known by name and content, so that a study is the same wherever it is moved."""
+
+        def name_and_content(path: Path) -> str:
+            digests = "".join(self.files[each] for each in self._behind.get(path, ()))
+            return f"{path.name}#{hashlib.sha256(digests.encode()).hexdigest()[:12]}"
+
+        return renamed(tables, name_and_content, self.scenario.folder, self.files)
 
 
 def _key_of(setting: dict[str, Any]) -> str:
     """1 and 1.0 are the same value."""
     whole = {key: int(value) for key, value in setting.items() if isinstance(value, float) and value.is_integer()}
-    return json.dumps({key: sweep.as_cell(value) for key, value in (setting | whole).items()}, sort_keys=True)
+    return json.dumps(setting | whole, sort_keys=True, default=_fingerprint)
 
 
-def _digest_of(path: Path) -> bytes:
+def _fingerprint(value: Any) -> str:
+    return f"{getattr(value, '__name__', type(value).__name__)}#{digest(value)}"
+
+
+def _digest_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def named_files(value: Any) -> Iterator[Path]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from named_files(item)
-    elif isinstance(value, Path):
-        yield value
-    elif isinstance(value, str):
-        yield from files_behind(value)
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -41,10 +41,6 @@ class Outcome:
     """An experiment, run when a formula first reads it."""
 
     def __init__(self, experiment: Experiment, folder: Path, quick: bool, trace: Path | None) -> None:
-        if experiment.command not in osasim.__all__:
-            raise InputError(
-                f"unknown command {experiment.command!r}; {suggestion(experiment.command, osasim.__all__)}"
-            )
         self.experiment, self.scenario = experiment, None
         overrides = experiment.set | (experiment.quick if quick else {})
         if trace or not experiment.needs_trace:

@@ -11,6 +11,19 @@ from osasim.scenario.loading import read_toml
 from osasim.schema import NonNegative, Table, explain
 
 CLAIMS = "claims.toml"
+_OPTIONS = {
+    "run": ("engine", "jobs"),
+    "solve": ("infinite", "tolerance", "time_limit"),
+    "search": ("vary", "each", "policy", "trials"),
+    "bound": ("infinite",),
+    "index": ("beliefs", "grid"),
+    "relaxation": ("budget",),
+    "lemmas": ("printed_recursion",),
+    "check": (),
+    "event_log": ("replication",),
+    "dry_run": ("engine", "jobs"),
+}
+"""All that a claims file, which may be anyone's, can call. None of it writes a file or opens a connection."""
 
 
 class Experiment(Table):
@@ -25,6 +38,17 @@ class Experiment(Table):
     """Further changes for `--quick`."""
     needs_trace: bool = False
     """Its `channels.file` is a measured file that cannot be shipped, and that `--trace` supplies."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.command not in _OPTIONS:
+            raise InputError(f"unknown command {self.command!r}; {suggestion(self.command, _OPTIONS)}")
+        allowed = _OPTIONS[self.command]
+        for option in self.options:
+            if option not in allowed:
+                choices = suggestion(option, allowed) if allowed else "it takes none"
+                raise InputError(f"a claims file cannot give {self.command} the option {option!r}; {choices}")
+        return self
 
 
 class Claim(Table):

@@ -11,6 +11,7 @@ from osasim.channels.arms import AffineArms, markov_arms, stationary_belief
 from osasim.compiling.digest import digest
 from osasim.errors import InputError
 from osasim.policies.building import build, check_parameters, find
+from osasim.policies.files import require_file
 from osasim.policies.policy import Policy
 from osasim.problem import Problem
 from osasim.schema import OneOrEach, Probability, Table, spread
@@ -68,7 +69,11 @@ class PolicyEntry(Table):
     def _check(self) -> Self:
         if (self.name is None) == (self.users is None):
             raise InputError("give either name, or users with one policy for each user")
-        if self.users is None:
+        if isinstance(self.name, str) and ":" in self.name:
+            # Reading a scenario runs none of its code, so `check` has the rest.
+            file, _, attribute = self.name.rpartition(":")
+            require_file(Path(file), attribute)
+        elif self.users is None:
             check_parameters(self.source, self.parameters)
         elif self.parameters or self.assumes or any(member.users for member in self.users):
             raise InputError("beside users only label may be given; parameters go with each user's policy")
@@ -97,6 +102,15 @@ class PolicyEntry(Table):
         if isinstance(self.name, str):
             return self.name.rpartition(":")[2]
         return getattr(self.name, "__name__", type(self.name).__name__)
+
+    def check(self) -> None:
+        """Refuse parameters that a user's file does not take. This runs the file."""
+        for member in self.users or [self]:
+            if isinstance(member.name, str) and ":" in member.name:
+                try:
+                    check_parameters(member.source, member.parameters)
+                except InputError as error:
+                    raise InputError(f"policy {member.title!r}: {error}") from error
 
     def told(self, problem: Problem) -> Problem:
         return self.assumes.apply(problem) if self.assumes else problem

@@ -7,17 +7,19 @@ from typing import Any
 
 import osasim_scenarios
 from osasim.errors import InputError, suggestion
+from osasim.policies.files import forget
 from osasim.scenario.scenario import Scenario
 
 Source = Scenario | str | Path | Mapping[str, Any]
 
 
 def shipped() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(Path(osasim_scenarios.__file__).parent.glob("*.toml"))}
+    return {file.stem: file for file in sorted(Path(osasim_scenarios.__file__).parent.glob("[!.]*.toml"))}
 
 
 def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
     """A scenario from a file, the name of a shipped one or a dictionary, with dotted keys overridden."""
+    forget()  # Every function of the API starts here, and so sees the user's files as they are now.
     if isinstance(source, Scenario):
         return source.replace(overrides) if overrides else source
     if isinstance(source, Mapping):

@@ -35,8 +35,22 @@ def with_overrides(tables: Mapping[str, Any], overrides: Mapping[str, Any]) -> d
     for key, value in overrides.items():
         head, _, rest = key.partition(".")
         path = [head, rest.strip("\"'")] if head == "sweep" and rest else key.split(".")
+        if head == "sweep" and rest and isinstance(changed.get("sweep"), dict):
+            changed["sweep"] = flat_sweep(changed["sweep"])
         changed = _assign(changed, path, value, key)
     return changed
+
+
+def flat_sweep(sweep: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A sweep by dotted keys. TOML makes nested tables of those that are not in quotes."""
+    flat: dict[str, Any] = {}
+    for name, values in sweep.items():
+        nested = isinstance(values, dict) and not values.keys() & {"from", "to"}
+        own = flat_sweep(values, f"{prefix}{name}.") if nested else {prefix + name: values}
+        for repeated in own.keys() & flat.keys():
+            raise InputError(f"sweep.{repeated} is given twice; give it once")
+        flat |= own
+    return flat
 
 
 def _assign(node: Any, path: list[str], value: Any, key: str) -> Any:

@@ -127,6 +127,7 @@ class Scenario(NetworkKeys):
             tables = with_overrides(tables, overrides or {})
             if isinstance(swept := tables.get("sweep"), dict) and swept:
                 tables["sweep"] = sweep.without(swept, set(overrides or ()))
+                sweep.refuse_overwritten(tables, overrides or {})
                 if sweep.axes(swept).keys() != sweep.axes(tables["sweep"]).keys():
                     tables["figure"] = []  # They were laid out for the whole sweep.
                 # A swept key need not be given twice: the scenario itself is the first point.
@@ -216,6 +217,11 @@ class Scenario(NetworkKeys):
     @property
     def slots(self) -> int:
         return self.given_slots or self.band.recorded_slots or DEFAULT_SLOTS
+
+    @property
+    def folder(self) -> Path:
+        """What the files that it names are relative to."""
+        return self._folder
 
     @property
     def labels(self) -> list[str]:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from osasim.errors import InputError, TooLargeError, suggestion
+from osasim.scenario.overrides import flat_sweep, with_overrides
 from osasim.schema import Count, Table, explain
 
 MAX_POINTS = 100_000
@@ -58,16 +60,13 @@ def _as_typed(number: float) -> Decimal:
     return Decimal(repr(number))
 
 
-def axes(sweep: dict[str, Any], prefix: str = "") -> dict[str, list[Any]]:
-    """The values of each dotted key. TOML makes nested tables of keys that are not in quotes."""
+def axes(sweep: dict[str, Any]) -> dict[str, list[Any]]:
+    """The values of each dotted key."""
     found: dict[str, list[Any]] = {}
-    for name, values in sweep.items():
-        key = prefix + name
+    for key, values in flat_sweep(sweep).items():
         if key == "zip":
             continue
-        if isinstance(values, dict) and not values.keys() & {"from", "to"}:
-            found |= axes(values, f"{key}.")
-        elif isinstance(values, dict):
+        if isinstance(values, dict):
             try:
                 found[key] = Range.model_validate(values).values()
             except ValidationError as error:
@@ -107,6 +106,32 @@ def settings(sweep: dict[str, Any]) -> list[dict[str, Any]]:
     if (points := math.prod(map(len, crossed))) > MAX_POINTS:
         raise TooLargeError(f"sweep has {points:,} points; the limit is {MAX_POINTS:,}")
     return [{key: value for part in parts for key, value in part.items()} for parts in itertools.product(*crossed)]
+
+
+def refuse_overwritten(tables: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Refuse a key, set or swept, that a later axis leaves without effect. `tables` has the overrides in it.
+
+    One place has many names, such as a policy's label and its position, so each key is tried with another value.
+    """
+    values = axes(tables["sweep"])
+    for key in overrides:
+        if key.startswith("sweep.") and (swept := key.removeprefix("sweep.").strip("\"'")) in overrides:
+            raise InputError(f"{swept} is both set and swept; give one or the other")
+    first = {key: each[0] for key, each in values.items()}
+    steps = [*overrides.items(), *first.items()]
+    for place, (key, value) in enumerate(steps):
+        table = key.partition(".")[0]
+        other = next((each for each in values.get(key, ()) if repr(each) != repr(value)), object())
+        later = [name for name, _ in steps[max(place + 1, len(overrides)) :] if name.partition(".")[0] == table]
+        earlier = dict(steps[len(overrides) : place])
+        for count, last in enumerate(later, 1):
+            after = {name: first[name] for name in later[:count]}
+            try:
+                one, another = (with_overrides(tables, earlier | {key: each} | after)[table] for each in (value, other))
+            except InputError:
+                break  # A later key depends on this one's value.
+            if repr(one) == repr(another):
+                raise InputError(f"{key} would have no effect, since sweep.{last} overwrites it; change one of them")
 
 
 def as_cell(value: Any) -> Any:
