@@ -156,7 +156,7 @@ def test_the_replay_is_of_the_held_out_slots_and_is_told_the_printed_fit(command
         assert np.allclose(scenario.problem.arms.s_max, table["p11"], atol=1e-12)
     assert np.allclose(replay.band.idle_share(150), idle[250:].mean(axis=0))
     assert "Out-of-sample" in " ".join(replay.band.notes)
-    assert "nothing is overwritten" in command("fit", "sweeps.csv", "-o", folder, exit_code=2).output
+    assert "is not empty" in command("fit", "sweeps.csv", "-o", folder, exit_code=2).output
 
 
 def test_polarity_is_never_guessed(command):
