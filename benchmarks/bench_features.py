@@ -7,10 +7,10 @@ import numpy as np
 
 import osasim
 from benchmarks.harness import Figure, seconds
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.policies.policy import built_in
-from osasim.scenario.scenario import MODELS
+from osasim.channels.band import MODELS
+from osasim.policies.registry import BUILT_IN
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 SLOTS = 2000
 MARKOV = {"p01": [0.15, 0.3, 0.1, 0.45, 0.25], "p11": [0.7, 0.6, 0.85, 0.55, 0.75]}
@@ -22,6 +22,11 @@ def models(folder):
     return {
         "markov": MARKOV,
         "random": {"count": 5},
+        "hidden-markov": {
+            "count": 5,
+            "transitions": [[0.6, 0.4, 0], [0.1, 0.6, 0.3], [0.3, 0, 0.7]],
+            "rates": [0, 1, 2],
+        },
         "correlated": {"p01": 0.2, "p11": 0.7, "source": [0, 0, 1, 1, 2]},
         "pattern": {"count": 5, "advance": 0.8},
         "trace": {"file": trace, "idle_value": 1},
@@ -34,13 +39,13 @@ def models(folder):
 
 
 def figure(name, **tables):
-    lineup = line_up(osasim.Scenario(slots=SLOTS, slot_time=0.001, **tables))
+    experiment = set_up(osasim.Scenario(slots=SLOTS, slot_time=0.001, **tables))
 
     def nanoseconds(engine, replications):
-        simulate(lineup, range(2), engine)
-        return seconds(lambda: simulate(lineup, range(replications), engine), 2) / replications / SLOTS * 1e9
+        simulate(experiment, range(2), engine)
+        return seconds(lambda: simulate(experiment, range(replications), engine), 2) / replications / SLOTS * 1e9
 
-    if lineup.scenario.needs_network:
+    if experiment.scenario.needs_network:
         return Figure(name, nanoseconds("event", 2), None, "event engine only")
     return Figure(name, nanoseconds("slotted", 128), None, f"event engine: {nanoseconds('event', 2):,.0f}")
 
@@ -50,6 +55,6 @@ def measure():
         channels = models(folder)
         for model in MODELS:
             yield figure(f"myopic on `{model}`", channels=channels[model] | {"model": model}, policies=["myopic"])
-    for policy in built_in():
+    for policy in BUILT_IN:
         band = channels["pattern"] | {"model": "pattern"} if policy == "follow-pattern" else MARKOV
         yield figure(f"`{policy}`", channels=band, policies=[policy])

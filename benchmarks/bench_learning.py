@@ -20,9 +20,9 @@ import numpy as np
 
 from benchmarks import baselines
 from benchmarks.harness import Figure, seconds
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
 from osasim.scenario import Scenario
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 SLOTS, REPLICATIONS = 10_000, 128
 MEANS = [tenths / 10 for tenths in range(1, 10)]
@@ -30,9 +30,9 @@ MEANS = [tenths / 10 for tenths in range(1, 10)]
 
 def slots_per_second(policy: Any, channels: dict[str, Any], users: int = 1) -> float:
     """The time includes simulating the benchmark of regret, which a learner brings with it."""
-    lineup = line_up(Scenario(slots=SLOTS, channels=channels, users={"count": users}, policies=[policy]))
-    simulate(lineup, range(2))
-    return SLOTS * REPLICATIONS / seconds(lambda: simulate(lineup, range(REPLICATIONS)))
+    experiment = set_up(Scenario(slots=SLOTS, channels=channels, users={"count": users}, policies=[policy]))
+    simulate(experiment, range(2))
+    return SLOTS * REPLICATIONS / seconds(lambda: simulate(experiment, range(REPLICATIONS)))
 
 
 def peer_slots_per_second() -> dict[str, float]:

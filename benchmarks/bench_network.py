@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from benchmarks import baselines
 from benchmarks.harness import Figure, seconds
 from osasim import Scenario
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 ON_OFF = {"model": "on-off", "count": 4, "bandwidth": 1e6, "idle": 0.05, "busy": 0.01}
 CLEAR = {"count": 1, "p01": 1, "p11": 1, "bandwidth": 1e6}
@@ -31,9 +31,9 @@ CROWD = {"slots": 200, "channels": {"count": 4, "p01": 0.2, "p11": 0.8}, "users"
 
 
 def _runner(tables, changes=None):
-    lineup = line_up(Scenario(policies="myopic", replications=1, **tables).replace(changes or {}))
-    simulate(lineup, range(1), "event")
-    return lambda: simulate(lineup, range(1), "event")
+    experiment = set_up(Scenario(policies="myopic", replications=1, **tables).replace(changes or {}))
+    simulate(experiment, range(1), "event")
+    return lambda: simulate(experiment, range(1), "event")
 
 
 def _time_ratio(name, target, tables, changes) -> Figure:

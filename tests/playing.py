@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from osasim.channels.group import pack, unpack
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.engines.slotted import play
-from osasim.engines.trial import Trial
 from osasim.scenario import Scenario
+from osasim.slotted.trial import Trial
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 
 class Record(NamedTuple):
@@ -21,14 +20,13 @@ class Record(NamedTuple):
     chosen: Any  # [slot, pick, user]
     outcome: Any  # [slot, pick, user]
     reward: Any  # [slot, user]
-    agent: Any  # the first team, after the last slot
+    agent: Any  # the first group's radios, after the last slot
 
 
-def interpreted(contender):
-    """The same policies as plain Python: short runs then need no compiling, and every index is checked."""
-    return contender._replace(
-        teams=[team._replace(policy=replace(team.policy, compiled=False)) for team in contender.teams]
-    )
+def interpreted(listed):
+    """The same policies as plain Python, where every index is checked."""
+    groups = [group._replace(policy=replace(group.policy, compiled=False)) for group in listed.groups]
+    return listed._replace(groups=groups)
 
 
 def histories(scenario, replications=1):
@@ -41,17 +39,18 @@ def histories(scenario, replications=1):
 def record(policy, idle=None, **tables):
     scenario = Scenario(policies=[policy], **tables)
     idle = histories(scenario)[:, :, 0] if idle is None else np.array(idle, np.uint8)
-    contender = interpreted(line_up(scenario).contenders[0])
-    trial = Trial(scenario, contender, range(1), np.ascontiguousarray(pack(idle[:, :, None])), scenario.slots)
-    play(trial, 0, scenario.slots)
-    ledger = trial.state.ledger
-    return Record(idle, ledger.chosen.astype(int), ledger.outcome, ledger.reward, trial.state.agents[0])
+    words = np.ascontiguousarray(pack(idle[:, :, None]))
+    trial = Trial(scenario, set_up(scenario).policies[0], range(1), words, scenario.slots)
+    # A short run is over before anything could be compiled.
+    trial.decide, trial.act = ([each._replace(in_python=True) for each in calls] for calls in (trial.decide, trial.act))
+    trial.play(0, scenario.slots)
+    return Record(idle, trial.ledger.chosen.astype(int), trial.ledger.outcome, trial.ledger.reward, trial.radios[0])
 
 
 def values(policy, **tables):
     """Each metric of one policy, over the replications."""
     scenario = Scenario(policies=[policy], **tables)
-    return simulate(line_up(scenario), range(scenario.replications))[0].values
+    return simulate(set_up(scenario), range(scenario.replications))[0].values
 
 
 def assert_mean(samples, expected, standard_errors=4):

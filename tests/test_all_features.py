@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import osasim
-from osasim.policies.policy import built_in
+from osasim.policies.registry import BUILT_IN
 
 probability = st.sampled_from([0.2, 0.85, 0.5, 0.03, 0.0, 1.0])
 
@@ -55,7 +55,7 @@ def scenarios(draw):
     count = draw(one_of(3, 2, 4, 1))
     scenario = {
         "channels": draw(channels(count)),
-        "policies": [draw(one_of(*built_in()))],
+        "policies": [draw(one_of(*BUILT_IN))],
         "slots": draw(one_of(70, 6, 1)),
         "replications": 3,
         "slot_time": 0.001,
@@ -104,7 +104,7 @@ def test_an_internal_error_does_not_pass_for_a_refusal():
 
 
 @settings(
-    max_examples=int(os.environ.get("OSASIM_EXAMPLES", 8)),
+    max_examples=int(os.environ.get("OSASIM_EXAMPLES", 20)),
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
@@ -128,7 +128,7 @@ def test_any_scenario_runs_soundly_or_is_refused(tables):
         assert values["arrivals"].equals(values["delivered"] + values["dropped"] + values["queued"])
     if not scenario.needs_network:
         pd.testing.assert_frame_equal(values, osasim.run(scenario, engine="event").replications, check_exact=True)
-    if not problem.departures and scenario.slots < 10:
+    if not problem.mismatches and scenario.slots < 10:
         try:
             solved = osasim.solve(scenario, time_limit=5)
         except osasim.InputError as refusal:

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from osasim import Scenario
-from osasim.engines.lineup import line_up
+from osasim.compiling.steps import Program
 from osasim.errors import TooLargeError
-from osasim.policies.myopic import myopic
+from osasim.policies.planning.myopic import myopic
 from osasim.policies.radio import make_radio
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Horizon
 from osasim.solvers.values.open_loop import genie_value
+from osasim.studies.experiment import set_up
 from tests.playing import assert_mean, values
 
 
@@ -36,8 +37,7 @@ def test_no_set_is_worth_more(miss, cost, widths, ties):
     policy, radio = myopic(problem), make_radio(problem, 0, range(lanes), random_ties=ties)
     radio.belief[:] = rng.integers(0, 6, (6, lanes)) / 5
     radio.chosen[:] = tuned = rng.random((6, lanes)).argsort(axis=0)[:3]
-    with np.errstate(over="ignore"):
-        policy.choose(radio, policy.plan, ())
+    Program([each._replace(in_python=True) for each in policy.choosing(radio, ())]).stages[0](0, 1)
     for belief, chosen, before in zip(radio.belief.T, radio.chosen.T, tuned.T, strict=True):
         worth = {
             each: expected_reward(problem, belief, bandwidth, each, before)
@@ -57,8 +57,7 @@ def test_random_ties_favour_no_set():
     sensing = {"per_slot": 2, "use": "one", "miss": 0.1}
     problem = Scenario(channels={"count": 4, "p01": 0.2, "p11": 0.8}, sensing=sensing).problem
     policy, radio = myopic(problem), make_radio(problem, 0, range(1200), random_ties=True)
-    with np.errstate(over="ignore"):
-        policy.choose(radio, policy.plan, ())
+    Program([each._replace(in_python=True) for each in policy.choosing(radio, ())]).stages[0](0, 1)
     counts = Counter(map(tuple, radio.chosen.T))
     assert list(counts.values()) == pytest.approx([200] * 6, abs=50)
 
@@ -66,7 +65,7 @@ def test_random_ties_favour_no_set():
 def test_a_huge_choice_is_refused():
     sensing = {"per_slot": 500, "use": "one", "switching_cost": 0.1}
     with pytest.raises(TooLargeError, match="per_slot"):
-        line_up(Scenario(channels={"count": 1000, "p01": 0.2, "p11": 0.8}, sensing=sensing, policies=["myopic"]))
+        set_up(Scenario(channels={"count": 1000, "p01": 0.2, "p11": 0.8}, sensing=sensing, policies=["myopic"]))
 
 
 def test_the_genie_has_no_exact_value_if_it_may_send_on_a_busy_channel():

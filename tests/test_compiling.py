@@ -10,13 +10,17 @@ PROGRAM = """
 import sys
 from importlib import import_module
 
-from osasim.compiling import bind, inline
+from osasim.compiling import kernel
 
-@inline
+@kernel
+def nothing():
+    return 0
+
+@kernel
 def scaled(pair, factor):
     return pair.left * factor
 
-print(bind(scaled, import_module(sys.argv[1]).Pair(2.0, 3.0))(4))
+print(scaled(import_module(sys.argv[1]).Pair(2.0, 3.0), 4) + nothing())
 """
 
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 from osasim import InputError, Scenario
-from osasim.engines.lineup import Lineup
-from osasim.experiments.details.roc import tables
 from osasim.sensing.table import Sensing
+from osasim.studies.roc import roc_tables
 from osasim_analysis.figures.roc import roc
 
 
@@ -139,7 +138,7 @@ def test_refusals(sensing, message):
 def test_roc_passes_through_the_points_in_use():
     detector = {"snr_db": [-3, 3, 3], "samples": 10, "miss": 0.1}
     scenario = Scenario(channels={"count": 3, "p01": 0.2, "p11": 0.8}, sensing={"detector": detector})
-    table = tables(Lineup(scenario, [], None))["roc"]
+    table = roc_tables(scenario)["roc"]
     assert table.loc[table["in_use"], "false_alarm"].tolist() == list(scenario.problem.sensor.false_alarm[:2])
     lines = roc(table).axes[0].lines
     assert [line.get_label() for line in lines] == ["SNR -3 dB", "SNR 3 dB"]

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import osasim
-from osasim.envs import as_policy, parallel_env
+from osasim.envs import as_policy, parallel_env, sb3_env
 
 NAME = "osasim.envs:SpectrumAccess-v0"
 BAND = {"channels": {"p01": [0.2, 0.1, 0.4], "p11": [0.8, 0.9, 0.6]}, "slots": 12, "replications": 6, "seed": 3}
@@ -89,6 +89,70 @@ def test_the_vector_environment_equals_scoring_the_agent_as_a_policy():
         rewards.append(reward)
     totals = [*np.sum(rewards[:12], axis=0), *np.sum(rewards[13:], axis=0)]
     assert totals == simulated(scenario, as_policy(win_stay, "history", 2))
+
+
+def test_scores_choose_twenty_of_a_hundred_channels():
+    scenario = {
+        "channels": {"model": "random", "count": 100},
+        "sensing": {"per_slot": 20},
+        "slots": 30,
+        "replications": 3,
+    }
+    env, total = gymnasium.make(NAME, scenario=scenario, action="scores"), 0
+    check_env(env.unwrapped)
+    belief, _ = env.reset(seed=0)
+    for _ in range(30):
+        belief, reward, _, _, info = env.step(belief)
+        total += reward
+        assert (len(set(info["channel"])), info["acked"].sum()) == (20, reward)
+    batches = []
+    agent = as_policy(lambda beliefs: batches.append(len(beliefs)) or beliefs, action="scores", batched=True)
+    assert total == simulated(scenario, "myopic")[0]
+    assert (
+        simulated(scenario, "myopic")
+        == osasim.run(scenario | {"policies": [agent]}, jobs=1).replications["reward"].tolist()
+    )
+    assert batches == [3] * 30
+
+
+def test_an_agent_may_stay_silent_and_is_told_its_outcomes():
+    def costly(acked, sent):
+        return acked - 0.25 * sent
+
+    env = parallel_env(
+        {"channels": {"count": 2, "p01": 1, "p11": 1}, "users": {"count": 2}, "reward": costly}, silent=True
+    )
+    env.reset()
+    for silence in (2, osasim.SILENT):
+        _, rewards, _, _, infos = env.step({"user_0": 0, "user_1": silence})
+        assert rewards == {"user_0": 0.75, "user_1": 0}
+        assert (infos["user_0"]["throughput"], infos["user_1"]["channel"].tolist()) == (1, [osasim.SILENT])
+    _, rewards, _, _, infos = env.step({"user_0": 1, "user_1": 1})
+    assert (rewards["user_0"], infos["user_1"]["collided"].tolist()) == (-0.25, [True])
+
+
+class Doubling:
+    """Its integer outgrows compiled code in mid-episode."""
+
+    def step(self, band):
+        band.rate[0] = (2**band.slot % 7 + band.rng.integers(3)) * (1 - band.sent[0])
+
+
+def test_an_environment_plays_a_channel_class_as_run_does():
+    scenario = {"channels": {"model": Doubling, "count": 1}, "slots": 100, "replications": 1}
+    env = gymnasium.make(NAME, scenario=scenario, observation="history")
+    env.reset(seed=0)
+    rewards = rewards_on_channel_0(env, 20) + rewards_on_channel_0(copy.deepcopy(env), 80)
+    assert rewards == osasim.trajectories(scenario | {"policies": ["random"]})["reward"].tolist()
+
+
+def test_stable_baselines_learns_on_the_vector_environment():
+    ppo = pytest.importorskip("stable_baselines3").PPO
+    scenario = {"channels": {"count": 3, "p01": 0.1, "p11": 0.9}, "slots": 50}
+    model = ppo("MlpPolicy", sb3_env(32, scenario), n_steps=32, batch_size=256, learning_rate=0.003, gamma=0.5, seed=1)
+    agent = as_policy(lambda seen: model.predict(seen, deterministic=True)[0], batched=True)
+    model.learn(20_000)
+    assert np.mean(simulated(scenario, agent)) > 0.95 * np.mean(simulated(scenario, "myopic"))
 
 
 def test_the_example_agent_learns_to_beat_myopic():

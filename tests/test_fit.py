@@ -11,9 +11,9 @@ from osasim.captures.estimates import estimate
 from osasim.captures.judging import LEVEL, judge
 from osasim.captures.noise import find_floor
 from osasim.captures.states import History
-from osasim.engines.lineup import line_up
 from osasim.errors import InputError
 from osasim.experiments.fit import examine
+from osasim.studies.experiment import set_up
 
 
 def markov(slots, p01, p11, seed=0):
@@ -133,7 +133,7 @@ def test_unseen_states_are_null_and_both_scenarios_run(records):
     ]
     assert "'=late" in Path("out/channels.csv").read_text()
     for name in ("model", "replay"):
-        line_up(scenario := osasim.load(f"out/{name}.toml"))
+        set_up(scenario := osasim.load(f"out/{name}.toml"))
         summary = osasim.run(scenario.replace({"policies": ["myopic"]})).summary
         assert summary.query("policy == 'myopic' and metric == 'throughput'")["mean"].item() == 1
 

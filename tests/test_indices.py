@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import osasim
+from osasim.policies.planning.whittle import _score_by_index, make_ladder
 from osasim.policies.radio import make_radio
-from osasim.policies.whittle import make_ladder, score_by_index
 from osasim.solvers.markov_index import markov_index
 from osasim.solvers.relaxation.arm_table import tabulate
 from osasim.solvers.relaxation.finite_index import finite_indices
@@ -70,7 +70,7 @@ def test_four_ways_to_a_markov_channels_index_agree(p01, p11, discount):
     radio = make_radio(problem, 0, range(len(beliefs)))
     radio.belief[0] = beliefs
     with np.errstate(all="ignore"):
-        score_by_index(radio, make_ladder(problem))
+        _score_by_index(radio, make_ladder(problem), ())
     assert radio.score[0] == pytest.approx(closed_form, abs=1e-9)
 
     if p01 < p11:

@@ -5,8 +5,8 @@ import pytest
 
 from osasim import InputError, Scenario
 from osasim.channels.group import unpack
-from osasim.engines.lineup import line_up
-from osasim.engines.slotted import blocks
+from osasim.slotted.lanes import blocks
+from osasim.studies.experiment import set_up
 from tests.playing import assert_mean, histories, record, values
 
 CORRELATED = {
@@ -32,8 +32,8 @@ def test_policies_are_told_each_channels_own_frequencies(channels):
     idle, arms = histories(scenario, 50), scenario.problem.arms
     for seen, told in zip(transition_shares(idle), (arms.s_min, arms.s_max), strict=True):
         assert seen[np.isfinite(seen)] == pytest.approx(told[np.isfinite(seen)], abs=0.01)
-    assert idle.mean(axis=(0, 2)) == pytest.approx(scenario.problem.idle_share(), abs=0.01)
-    assert scenario.problem.departures
+    assert idle.mean(axis=(0, 2)) == pytest.approx(scenario.problem.truth().idle_share, abs=0.01)
+    assert scenario.problem.mismatches
 
 
 @pytest.mark.parametrize("channels", [CORRELATED, WINDOWS, CHANGING, [CHANGING, WINDOWS, CORRELATED]])
@@ -56,7 +56,7 @@ def test_changes_take_effect_in_their_slot():
     assert idle[69, 1].any() and not idle[70:, 1].any()
     assert np.array(transition_shares(idle[:70]))[:, 0] == pytest.approx([0.1, 0.6], abs=0.01)
     assert np.array(transition_shares(idle[69:]))[:, 0] == pytest.approx([0.4, 0.9], abs=0.01)
-    assert scenario.problem.idle_share() == pytest.approx([0.5, 0.45])
+    assert scenario.problem.truth().idle_share == pytest.approx([0.5, 0.45])
 
 
 def test_one_subset_is_idle_and_they_take_turns():
@@ -91,4 +91,4 @@ def test_a_late_user_finds_the_pattern():
 )
 def test_refusals(channels, message):
     with pytest.raises(InputError, match=message):
-        line_up(Scenario(channels=channels, policies="follow-pattern"))
+        set_up(Scenario(channels=channels, policies="follow-pattern"))

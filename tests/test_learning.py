@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 from osasim import InputError, Scenario
-from osasim.engines.lineup import line_up
 from osasim.errors import TooLargeError
-from osasim.policies.confidence import divergence_bound
-from osasim.policies.posterior import posterior_means, sample_model
+from osasim.policies.learning.confidence import divergence_bound
+from osasim.policies.learning.posterior import posterior_means, sample_model
 from osasim.policies.ranking import find_ranked, rank_channels, select_best
-from osasim.sensing.outcome import GOOD_NEWS
+from osasim.sensing.outcome import SENSED_IDLE
+from osasim.studies.experiment import set_up
 from tests.playing import assert_mean, record, values
 
 UNEQUAL = {"p01": [0.1, 0.1, 0.5, 0.1, 0.1], "p11": [0.8, 0.7, 0.9, 0.6, 0.5]}
@@ -89,7 +89,7 @@ def test_random_ties_favour_no_channel():
 def test_posterior_matches_the_forward_algorithm_run_slot_by_slot(false_alarm, miss):
     grid_values, sensing = [0.1, 0.4, 0.7, 0.95], {"false_alarm": false_alarm, "miss": miss}
     run = record({"name": "thompson", "grid": grid_values}, slots=120, channels=UNEQUAL, sensing=sensing)
-    grid, (posterior, _) = run.agent.plan.grid, run.agent.memory
+    grid, (posterior, _) = run.agent.group.policy.plan.grid, run.agent.memory
     models, good = np.array(list(itertools.product(grid_values, repeat=2))), np.array([miss, 1 - false_alarm])
     for channel in range(5):
         likelihood = []
@@ -97,7 +97,7 @@ def test_posterior_matches_the_forward_algorithm_run_slot_by_slot(false_alarm, m
             joint = np.array([1 - p11, p01]) / (1 - p11 + p01)
             for chosen, outcome in zip(run.chosen.ravel(), run.outcome.ravel(), strict=True):
                 joint = joint @ [[1 - p01, p01], [1 - p11, p11]]
-                joint *= 1 if chosen != channel else good if outcome & GOOD_NEWS else 1 - good
+                joint *= 1 if chosen != channel else good if outcome & SENSED_IDLE else 1 - good
             likelihood.append(joint.sum())
         expected = np.array(likelihood) / sum(likelihood)
         assert posterior.weight[:, channel, 0] / posterior.total[channel, 0] == pytest.approx(expected, abs=1e-12)
@@ -134,7 +134,7 @@ def test_rca_counts_only_whole_cycles():
     )
     # Channel 0 regenerates on idle: 1 0 0 | 1. Channel 1 does on busy: 0 1 | 0, then 0 | 0. Channel 0 again: 1 | 1.
     assert run.chosen.ravel()[:11].tolist() == [0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0]
-    assert run.agent.memory.tally.looks[0, 0] == 4
+    assert run.agent.memory[0][0].estimates.looks[0] == 4
 
 
 def test_dsee_epochs():
@@ -178,7 +178,7 @@ def test_the_benchmark_is_chosen_by_the_true_means():
     ],
 )
 def test_when_regret_is_reported(tables, label):
-    assert getattr(line_up(Scenario(channels=UNEQUAL, **tables)).benchmark, "label", None) == label
+    assert getattr(set_up(Scenario(channels=UNEQUAL, **tables)).benchmark, "label", None) == label
 
 
 def test_a_wrong_model_is_acted_on():
@@ -195,22 +195,15 @@ def test_learners_make_no_use_of_the_model(policy):
     assert (told_truth.chosen == misled.chosen).all()
 
 
-@pytest.mark.parametrize("policy", LEARNERS)
-def test_learners_refuse_arms_in_plain_view(policy):
-    channels = {"model": "affine", "count": 2, "p_min": 0.1, "p_max": 0.9, "tau": {"intercept": 0.2, "slope": 0.5}}
-    with pytest.raises(InputError, match=f"{policy}.*needs idle and busy channels"):
-        line_up(Scenario(channels=channels, policies=policy))
-
-
 def test_a_posterior_too_large_is_refused():
     with pytest.raises(TooLargeError, match="coarser grid"):
-        line_up(Scenario(channels={"count": 5000, "p01": 0.2, "p11": 0.8}, policies={"name": "thompson", "grid": 200}))
+        set_up(Scenario(channels={"count": 5000, "p01": 0.2, "p11": 0.8}, policies={"name": "thompson", "grid": 200}))
 
 
 @pytest.mark.parametrize("grid", [1, 2.5, 1000, [0.5], [0.5, 1.0]])
 def test_bad_grids_are_refused(grid):
     with pytest.raises(InputError, match="grid = "):
-        line_up(Scenario(channels=UNEQUAL, policies={"name": "thompson", "grid": grid}))
+        set_up(Scenario(channels=UNEQUAL, policies={"name": "thompson", "grid": grid}))
 
 
 def test_a_users_score_may_read_the_counts_and_be_a_truth_value():

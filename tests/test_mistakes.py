@@ -25,7 +25,7 @@ class Observer:
         return 0
     def observe(self):
         pass
-class Unborn(Observer):
+class Unborn(Typo):
     def __init__(self):
         1 / 0
 """
@@ -35,11 +35,11 @@ class Unborn(Observer):
     ("name", "message"),
     [
         ("unknown_name", "unknown_name raised NameError at mine.py, line 2: name 'bonus'"),
-        ("no_return", "no_return returned None; it must return one number"),
-        ("some_returns", "TypeError while running some_returns"),
+        ("no_return", "no_return at mine.py, line 3 returned None; it must return one number"),
+        ("some_returns", "some_returns at mine.py, line 5 returned None"),
         ("Typo", "Typo.choose raised AttributeError at mine.py, line 10"),
-        ("Observer", "Observer.observe raised TypeError"),
-        ("Unborn", "Unborn raised ZeroDivisionError at mine.py, line 18"),
+        ("Observer", "Observer.observe at mine.py, line 14 must take (self, look)"),
+        ("Unborn", "Unborn.__init__ raised ZeroDivisionError at mine.py, line 18"),
     ],
 )
 def test_a_faulty_policy_is_named_with_its_line_and_leaves_no_folder(command, name, message):

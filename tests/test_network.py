@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import osasim
-from osasim import InputError, Scenario
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import choose_engine, event_log, simulate
+from osasim import InputError, Scenario, event_log
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import choose_engine, simulate
 
 CLEAR = {"count": 1, "p01": 1, "p11": 1}
 MARKOV = {"p01": [0.2, 0.3, 0.1], "p11": [0.8, 0.6, 0.9], "bandwidth": [1, 2, 0.5]}
@@ -16,12 +16,12 @@ ON_OFF = {"model": "on-off", "idle": [3, 6, 2], "busy": {"distribution": "lognor
 TRANSMISSIONS = ["sent", "interrupted", "collided with a user", "collided with the primary user"]
 
 
-def lineup_of(policies="myopic", **tables):
-    return line_up(Scenario(policies=policies, **tables))
+def experiment_of(policies="myopic", **tables):
+    return set_up(Scenario(policies=policies, **tables))
 
 
 def measure(**tables):
-    return {name: values[0] for name, values in simulate(lineup_of(**tables), range(1))[0].values.items()}
+    return {name: values[0] for name, values in simulate(experiment_of(**tables), range(1))[0].values.items()}
 
 
 @st.composite
@@ -61,7 +61,7 @@ def networks(draw):
 @settings(max_examples=80)
 @given(networks())
 def test_packets_are_conserved_and_littles_law_holds(tables):
-    values, log = measure(**tables), event_log(lineup_of(**tables))
+    values, log = measure(**tables), event_log(experiment_of(**tables).scenario)
     assert values["arrivals"] == values["delivered"] + values["dropped"] + values["queued"]
     arrived, left = log[log["process"] == "source"], log[log["process"] == "queue"]
     assert (len(arrived), len(left)) == (values["arrivals"], values["delivered"] + values["dropped"])
@@ -78,7 +78,7 @@ def test_packets_are_conserved_and_littles_law_holds(tables):
 @given(networks())
 def test_every_transmission_ends_as_the_log_of_its_surroundings_says(tables):
     """Worked out again by brute force. A stale event would end a step twice, or overlap the radio's next one."""
-    values, log = measure(**tables), event_log(lineup_of(**tables))
+    values, log = measure(**tables), event_log(experiment_of(**tables).scenario)
     log = log.assign(end=(log["time"] * 1e9).round(), start=((log["time"] - log["duration"]) * 1e9).round())
     for _, steps in log[log["process"] == "radio"].groupby("user"):
         assert (steps["start"].to_numpy()[1:] >= steps["end"].to_numpy()[:-1]).all()
@@ -109,7 +109,7 @@ def test_every_transmission_ends_as_the_log_of_its_surroundings_says(tables):
 
 def test_interference_counts_time_and_busy_periods_once():
     tables = {"slots": 200, "slot_time": 1, "channels": ON_OFF, "users": {"count": 4}, "sensing": {"miss": 0.3}}
-    values, log = measure(**tables, warmup=50), event_log(lineup_of(**tables))
+    values, log = measure(**tables, warmup=50), event_log(experiment_of(**tables).scenario)
     grid, periods, hit, overlap = np.arange(50, 200, 1e-3), 0, 0, 0
     for _, own in log.groupby("channel"):
         changes, sent = own[own["process"] == "channel"], own[own["event"].isin(TRANSMISSIONS)]
@@ -136,7 +136,7 @@ def test_interference_counts_time_and_busy_periods_once():
 )
 def test_a_saturated_network_earns_what_the_slot_loop_does(tables):
     tables |= {"slots": 300, "channels": MARKOV}
-    plain, network = lineup_of(**tables), lineup_of(**tables, traffic={"arrivals": "saturated"})
+    plain, network = experiment_of(**tables), experiment_of(**tables, traffic={"arrivals": "saturated"})
     assert (choose_engine(plain), choose_engine(network)) == ("slotted", "event")
     expected, found = simulate(plain, range(2))[0], simulate(network, range(2))[0]
     assert found.totals == pytest.approx(expected.totals)
@@ -153,7 +153,9 @@ def test_beliefs_drift_while_a_radio_sleeps():
             return 0
 
     traffic = {"arrivals": "periodic", "rate": 0.2, "phase": 0}
-    log = event_log(lineup_of(Watcher, slots=60, channels={"count": 1, "p01": 0.1, "p11": 0.8}, traffic=traffic))
+    log = event_log(
+        experiment_of(Watcher, slots=60, channels={"count": 1, "p01": 0.1, "p11": 0.8}, traffic=traffic).scenario
+    )
     looks = log[log["event"].str.startswith("sensed")]
     assert [slot for slot, _ in views] == looks["slot"].tolist() != list(range(len(views)))
     expected = 1 / 3 + 0.7 ** np.diff(looks["slot"]) * ((looks["event"] == "sensed idle").to_numpy()[:-1] - 1 / 3)
@@ -165,7 +167,7 @@ def test_simultaneous_events_come_in_the_stated_order():
     channels = {"count": 1, "p01": 1, "p11": 0, "start": 1}
     traffic = {"arrivals": "periodic", "rate": 10, "phase": 0, "buffer": 1}
     tables = {"slots": 10, "slot_time": 0.1, "warmup": 0, "channels": channels, "traffic": traffic}
-    log, values = event_log(lineup_of(**tables)), measure(**tables)
+    log, values = event_log(experiment_of(**tables).scenario), measure(**tables)
     assert log.loc[log["slot"] == 1, "event"].tolist() == ["sent", "delivered", "busy", "arrived", "sensed busy"]
     assert log.loc[log["slot"] == 2, "event"].tolist() == ["idle", "arrived", "lost: buffer", "sensed idle"]
     assert [values[name] for name in ("arrivals", "delivered", "dropped", "queued")] == [10, 5, 4, 1]
@@ -180,8 +182,8 @@ def test_a_full_but_steady_queue_delivers_its_last_packet_at_the_horizon():
 def test_all_policies_meet_the_same_primary_users_and_arrivals():
     traffic = {"arrivals": "bursty", "rate": 0.2, "packet_bits": {"mean": 0.5}, "buffer": 3}
     tables = {"slots": 400, "slot_time": 1, "channels": ON_OFF, "traffic": traffic}
-    log = event_log(lineup_of(["myopic", "periodic"], **tables), replication=3)
-    crowded = event_log(lineup_of(**tables, users={"count": 3}, mac={"protocol": "csma"}), replication=3)
+    log = event_log(experiment_of(["myopic", "periodic"], **tables).scenario, replication=3)
+    crowded = event_log(experiment_of(**tables, users={"count": 3}, mac={"protocol": "csma"}).scenario, replication=3)
     histories = [
         own.query("process == 'channel' or (process == 'source' and user == 0)")[["time", "event"]].to_numpy().tolist()
         for own in (log[log["policy"] == "myopic"], log[log["policy"] == "periodic"], crowded)
@@ -262,9 +264,9 @@ def test_a_radio_spares_only_the_primary_users_that_it_hears():
 
 
 def test_the_log_of_a_slotted_scenario_agrees_with_its_scores():
-    lineup = lineup_of(slots=50, channels=MARKOV | {"bandwidth": 1})
-    log = event_log(lineup, replication=2)
-    assert (log["event"] == "delivered").sum() == simulate(lineup, range(2, 3))[0].totals[-1, 0]
+    experiment = experiment_of(slots=50, channels=MARKOV | {"bandwidth": 1})
+    log = event_log(experiment.scenario, replication=2)
+    assert (log["event"] == "delivered").sum() == simulate(experiment, range(2, 3))[0].totals[-1, 0]
     assert log["slot"].is_monotonic_increasing
 
 

@@ -8,11 +8,11 @@ import pytest
 from scipy.optimize import brentq, linprog
 
 from osasim import Scenario
-from osasim.engines.lineup import line_up
-from osasim.engines.network.rotation import rotation
-from osasim.engines.simulate import simulate
-from osasim.experiments.pooling import pooled
+from osasim.network.rotation import rotation
 from osasim.solvers.periodic import best_access
+from osasim.studies.experiment import set_up
+from osasim.studies.pooling import pooled
+from osasim.studies.simulate import simulate
 
 ALWAYS_IDLE = {"count": 1, "p01": 1, "p11": 1}
 BURSTY = {"count": 1, "p01": 0.2, "p11": 0.8}
@@ -20,8 +20,8 @@ WLAN = {"model": "on-off", "count": 6, "idle": {"mean": 0.0042}, "busy": {"mean"
 
 
 def measure(replications=12, policies="myopic", **tables):
-    lineup = line_up(Scenario(policies=policies, **tables))
-    found = pooled(simulate(lineup, range(replications))[0].samples)
+    experiment = set_up(Scenario(policies=policies, **tables))
+    found = pooled(simulate(experiment, range(replications))[0].samples)
     points = {
         (each.metric.name, x): row for each in found for x, row in zip(each.metric.x, each.linearised, strict=False)
     }

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import osasim
 from osasim.cli import main
-from osasim.experiments import planning, tasks
+from osasim.studies import planning, tasks
 
 BAND = 'slots = 20\nreplications = 4\npolicies = ["myopic"]\n[channels]\ncount = 2\np01 = 0.2\np11 = 0.8\n'
 
@@ -148,7 +148,7 @@ def test_workers_end_with_a_killed_run():
     script = (
         "import os, osasim; from osasim.experiments import run; os.environ['RUN'] = str(os.getpid())\n"
         "run._PROCESS_START_SECONDS = 0\n"
-        "osasim.run(osasim.load('s.toml', {'policies': ['mine.py:Stay'], 'replications': 8000}), jobs=2)"
+        "osasim.run(osasim.load('s.toml', {'policies': ['mine.py:Stay'], 'replications': 800, 'slots': 9000}), jobs=2)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
         assert process.stdout.readline()

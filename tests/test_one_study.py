@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import osasim
-from osasim.experiments import cluster, replay
-from osasim.experiments.jobs import Job
-from osasim.experiments.study import Study
+from osasim.studies import cluster, replay
+from osasim.studies.jobs import Job
+from osasim.studies.study import Study
 
 # Channel 1 is always idle and channel 0 never, so the throughput is the channel chosen.
 BAND = {"slots": 10, "replications": 4, "channels": {"p01": [0, 1], "p11": [0, 1]}}

@@ -43,8 +43,8 @@ def over_true_states(channels, sensing, slots, discount):
                 sent = sent[:1] if sensing["use"] == "one" else sent
                 total += joint @ idle[:, sent] @ bandwidth[sent]
                 for state, mass in enumerate(joint):
-                    news = tuple(seen * idle[state, chosen] if sensing["feedback"] == "ack" else seen)
-                    heard.setdefault(news, np.zeros_like(law))[state] += mass
+                    observation = tuple(seen * idle[state, chosen] if sensing["feedback"] == "ack" else seen)
+                    heard.setdefault(observation, np.zeros_like(law))[state] += mass
             if left > 1:
                 total += discount * sum(value(each @ step, left - 1, chosen) for each in heard.values() if each.any())
             best = max(best, total)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import osasim
-from osasim.experiments.check_policy import PolicyError
+from osasim.experiments.check_code import PolicyError
 
 BAND = {"channels": {"p01": [0.2, 0.1, 0.4], "p11": [0.8, 0.9, 0.6]}, "slots": 200, "replications": 4}
 
@@ -47,7 +47,7 @@ def test_a_score_function_is_compiled_and_takes_parameters():
     assert results.policies == ["myopic", "curious (bonus=0.0)", "curious (bonus=0.5)"]
 
 
-def test_plain_python_runs_on_the_event_engine():
+def test_plain_python_runs_beside_compiled_policies():
     def uncompilable(belief):
         return sorted({"only": belief}.values(), key=repr)[0]
 
@@ -55,10 +55,8 @@ def test_plain_python_runs_on_the_event_engine():
         "myopic", uncompilable, Greedy, {"name": Greedy(), "label": "object"}
     )
     assert myopic == function == by_class == by_object
-    assert results.record["engine"] == "event"
-    assert "plain Python" in results.notes[0]
-    with pytest.raises(osasim.InputError, match="'Greedy' is plain Python"):
-        osasim.run(BAND | {"policies": [Greedy]}, engine="slotted")
+    assert results.record["engine"] == "slotted"
+    assert [note.partition(":")[0] for note in results.notes if "plain Python" in note] == ["uncompilable"]
 
 
 def test_an_object_hears_what_it_sensed():

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from osasim import Scenario
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.sensing.outcome import IDLE, PRESENT
+from osasim.sensing.outcome import IDLE, SENSED
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 from tests.playing import interpreted, record
 
 CHANNELS = {"p01": [0.1, 0.6, 0.3, 0.2, 0.5], "p11": [0.9, 0.2, 0.7, 0.6, 0.5], "bandwidth": [1, 2, 1, 1.5, 1]}
@@ -52,12 +52,12 @@ def test_states_that_were_not_sensed_never_change_an_action(policy, data):
     tables = data.draw(radios(policy in ONE_CHANNEL_EACH))
     tables |= {"slots": 36, "channels": PATTERN if policy == "follow-pattern" else CHANNELS}
     run = record(policy, **tables)
-    looks = np.nonzero(run.outcome & PRESENT)
+    looks = np.nonzero(run.outcome & SENSED)
     flipped = 1 - run.idle
     flipped[looks[0], run.chosen[looks]] = run.idle[looks[0], run.chosen[looks]]
     assert (record(policy, flipped, **tables).chosen == run.chosen).all()
     assert ((run.outcome & IDLE)[looks] == run.idle[looks[0], run.chosen[looks]]).all()
-    assert np.diff(np.sort(run.chosen, axis=1), axis=1).all()
+    assert (np.diff(np.sort(run.chosen, axis=1), axis=1) | (run.outcome[:, 1:] == 0)).all()
 
 
 def test_the_genie_fails_that_test():
@@ -75,9 +75,9 @@ def test_adding_a_user_or_a_policy_changes_no_history_and_no_other_stream():
         scenario = Scenario(
             slots=80, channels=channels, users={"count": users}, sensing={"miss": 0.1}, policies=policies
         )
-        lineup = line_up(scenario)
-        lineup = lineup._replace(contenders=list(map(interpreted, lineup.contenders)))
-        found = simulate(lineup, range(3))[-1].values
+        experiment = set_up(scenario)
+        experiment = experiment._replace(policies=list(map(interpreted, experiment.policies)))
+        found = simulate(experiment, range(3))[-1].values
         return found["throughput_user_0"].tolist()
 
     aside = {"name": "fixed", "channel": 2}
@@ -112,16 +112,16 @@ def test_compiled_lanes_agree_with_simpy_running_plain_python(members, sensing, 
         metrics=["age", "switches"],
         policies=[{"users": members}],
     )
-    lineup = line_up(scenario)._replace(benchmark=None)
-    (compiled,) = simulate(lineup, range(9), "slotted")
-    (plain,) = simulate(lineup._replace(contenders=[interpreted(lineup.contenders[0])]), range(9), "event")
+    experiment = set_up(scenario)._replace(benchmark=None)
+    (compiled,) = simulate(experiment, range(9), "slotted")
+    (plain,) = simulate(experiment._replace(policies=[interpreted(experiment.policies[0])]), range(9), "event")
     np.testing.assert_array_equal(compiled.totals, plain.totals)
     np.testing.assert_equal(compiled.values, plain.values)
 
 
 @pytest.mark.parametrize(("policy", "users"), [("myopic", 1), ("proportional", 3)])
 def test_the_loop_for_one_replication_agrees_with_that_for_many(policy, users):
-    lineup = line_up(Scenario(slots=3000, channels=CHANNELS, users={"count": users}, policies=policy))._replace(
+    experiment = set_up(Scenario(slots=3000, channels=CHANNELS, users={"count": users}, policies=policy))._replace(
         benchmark=None
     )
-    assert (simulate(lineup, range(4, 5))[0].totals[:, 0] == simulate(lineup, range(8))[0].totals[:, 4]).all()
+    assert (simulate(experiment, range(4, 5))[0].totals[:, 0] == simulate(experiment, range(8))[0].totals[:, 4]).all()

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 import osasim
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
 from osasim.policies.radio import make_radio
 from osasim.policies.ranking import choose_highest_ranks
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 SWAP = [[0.25, 0.75], [1, 0]]
 
 
 def throughputs(source, replications, overrides=None, engine=None):
-    scores = simulate(line_up(osasim.load(source, overrides)), range(replications), engine)
+    scores = simulate(set_up(osasim.load(source, overrides)), range(replications), engine)
     return np.array([own.values["throughput"] for own in scores])
 
 
@@ -48,7 +48,7 @@ def test_the_programmes_policies_run_on_beliefs_too():
 
 def test_whittle_says_when_it_is_a_heuristic():
     def notes(**sensing):
-        return line_up(osasim.load("whittle", {"sensing": sensing})).contenders[0].notes
+        return set_up(osasim.load("whittle", {"sensing": sensing})).policies[0].notes
 
     assert notes() == []
     assert "sensing errors" in notes(false_alarm=0.1)[0]
@@ -158,4 +158,4 @@ def test_rounded_rows_are_renormalised():
 def test_bad_arms_are_refused(scenario, message):
     Path("bad.csv").write_text("0.5,0.5\n1,x\n")
     with pytest.raises(osasim.InputError, match=message):
-        line_up(osasim.load(scenario))
+        set_up(osasim.load(scenario))

@@ -7,10 +7,10 @@ import pytest
 from scipy.optimize import linprog
 
 from osasim import Scenario
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.sensing.outcome import ACKED, GOOD_NEWS, INFORMED, SENT
+from osasim.sensing.outcome import ACKED, OBSERVED, SENSED_IDLE, SENT
 from osasim.sensing.table import Sensing
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 from tests.playing import assert_mean, interpreted, record, values
 
 BURSTY = {"count": 3, "p01": 0.2, "p11": 0.8}
@@ -61,7 +61,7 @@ def test_beliefs_are_the_posterior_over_all_histories(feedback):
             for slot, (state, following) in enumerate(itertools.pairwise(path)):
                 weight *= rises[state] if following else 1 - rises[state]
                 if run.chosen[slot, 0, 0] == channel:
-                    weight *= good[state] if run.outcome[slot, 0, 0] & GOOD_NEWS else 1 - good[state]
+                    weight *= good[state] if run.outcome[slot, 0, 0] & SENSED_IDLE else 1 - good[state]
             weights[path[-1]] += weight
         assert run.agent.radio.belief[channel, 0] == pytest.approx(weights[1] / weights.sum())
 
@@ -74,8 +74,8 @@ def test_using_one_sends_on_the_widest_idle_channel():
     assert run.reward[:, 0].tolist() == offered.max(axis=1).tolist()
     assert np.count_nonzero(run.outcome & SENT, axis=(1, 2)).max() == 1
     # An ACK says nothing of the narrower channels that were passed over.
-    assert not (run.outcome[:, :, 0] & INFORMED)[widths < run.reward].any()
-    assert (run.outcome[:, :, 0] & INFORMED)[widths > run.reward].all()
+    assert not (run.outcome[:, :, 0] & OBSERVED)[widths < run.reward].any()
+    assert (run.outcome[:, :, 0] & OBSERVED)[widths > run.reward].all()
 
 
 def test_sensing_time_is_taken_from_the_slot():
@@ -87,10 +87,10 @@ def test_switches_are_counted_and_charged():
     tables = {"slots": 150, "channels": BURSTY | {"count": 5}, "sensing": {"per_slot": 2, "switching_cost": 0.25}}
     run = record("random", **tables)
     switches = sum(len(set(now) - set(before)) for before, now in itertools.pairwise(run.chosen[:, :, 0]))
-    lineup = line_up(Scenario(policies="random", **tables))
-    (scores,) = simulate(lineup._replace(contenders=[interpreted(lineup.contenders[0])]), range(1))
+    experiment = set_up(Scenario(policies="random", **tables))
+    (scores,) = simulate(experiment._replace(policies=[interpreted(experiment.policies[0])]), range(1))
     assert scores.values["switches"] == pytest.approx(switches / 150)
-    assert scores.values["reward"] == pytest.approx(run.reward.sum() - 0.25 * switches)
+    assert scores.values["reward"] == pytest.approx(np.count_nonzero(run.outcome & ACKED) - 0.25 * switches)
 
 
 @pytest.mark.parametrize(("cost", "moves"), [(0.29, True), (0.31, False)])

@@ -7,10 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import osasim
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.engines.timeline import timeline
+from osasim.slotted.recording import Recording
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 from osasim_analysis.statistics import estimate, standard_error
+
+
+def opening(scenario, slots):
+    """[slot, channel] whether idle, and [slot, pick, user] the channels sensed."""
+    simulate(set_up(scenario), range(1), watchers=[recording := Recording.blank(scenario, slots, 1)])
+    return recording.rate[:, 0].astype(int), recording.chosen[:, 0].swapaxes(1, 2)
 
 
 def assert_mean(scenario, expected, metric="throughput"):
@@ -84,8 +90,8 @@ def test_nonlinear_arm_over_two_slots():
 
 @pytest.mark.parametrize(("p01", "p11"), [(0.2, 0.8), (0.01, 0.99)])
 def test_intervals_cover_the_true_mean(p01, p11):
-    lineup = line_up(osasim.load(equal(3, p01, p11, slots=300, policies=["fixed"])))
-    throughput = simulate(lineup, range(20 * 2000))[0].values["throughput"]
+    experiment = set_up(osasim.load(equal(3, p01, p11, slots=300, policies=["fixed"])))
+    throughput = simulate(experiment, range(20 * 2000))[0].values["throughput"]
     intervals = estimate(throughput, np.arange(0, len(throughput), 20))
     covered = (intervals["ci_low"] <= 0.5) & (intervals["ci_high"] >= 0.5)
     assert covered.mean() == pytest.approx(0.95, abs=0.015)
@@ -108,8 +114,10 @@ def scenarios(draw):
 
 @given(scenarios())
 def test_engines_agree(scenario):
-    lineup = line_up(scenario)
-    for slotted, event in zip(*(simulate(lineup, range(2), engine) for engine in ("slotted", "event")), strict=True):
+    experiment = set_up(scenario)
+    for slotted, event in zip(
+        *(simulate(experiment, range(2), engine) for engine in ("slotted", "event")), strict=True
+    ):
         assert np.array_equal(slotted.totals, event.totals)
         assert np.array_equal(slotted.values["reward"], event.values["reward"])
 
@@ -117,7 +125,7 @@ def test_engines_agree(scenario):
 @given(scenarios())
 def test_myopic_follows_a_plain_python_rollout(scenario):
     scenario = scenario.replace({"ties": "first"})
-    idle, _, chosen, _ = timeline(scenario, line_up(scenario).contenders[0], 100)
+    idle, chosen = opening(scenario, 100)
     p01, p11, belief, bandwidth = (
         np.array(getattr(scenario.channels[0], key)) for key in ("p01", "p11", "start", "bandwidth")
     )
@@ -130,7 +138,7 @@ def test_myopic_follows_a_plain_python_rollout(scenario):
 @pytest.mark.parametrize("per_slot", [1, 3, 30])
 def test_random_ties_are_uniform(per_slot):
     scenario = osasim.load(equal(40, 0.5, 0.5, slots=4000, ties="random", sensing={"per_slot": per_slot}))
-    chosen = timeline(scenario, line_up(scenario).contenders[0], 4000).chosen
+    chosen = opening(scenario, 4000)[1]
     share = per_slot / 40
     assert np.bincount(chosen.ravel()) / 4000 == pytest.approx(share, abs=4 * np.sqrt(share * (1 - share) / 4000))
 

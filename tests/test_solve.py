@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import osasim
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import simulate
-from osasim.experiments.solve import quick_values
+from osasim.evaluation.solving import quick_values
+from osasim.studies.experiment import set_up
+from osasim.studies.simulate import simulate
 
 BURSTY = {"p01": 0.2, "p11": 0.8}
 MIXED = {"p01": [0.45, 0.05, 0.7], "p11": [0.55, 0.9, 0.2], "bandwidth": [1, 1.3, 0.9], "start": [0.5, 0.2, 0.9]}
@@ -29,7 +29,7 @@ def by_steps(name, start):
 def assert_simulation_agrees(tables, replications=20_000):
     scenario = osasim.load(tables)
     table = osasim.solve(scenario).set_index("policy")
-    for label, scores in zip(scenario.labels, simulate(line_up(scenario), range(replications)), strict=False):
+    for label, scores in zip(scenario.labels, simulate(set_up(scenario), range(replications)), strict=False):
         reward, row = scores.values["reward"], table.loc[label]
         allowance = 4 * reward.std() / np.sqrt(replications) + 1e-9
         assert row.lower - allowance <= reward.mean() <= row.upper + allowance, label
@@ -117,7 +117,7 @@ def test_simulation_agrees_for_finite_arms():
 
 def test_dp_says_when_it_follows_the_stationary_policy_and_earns_what_that_promises():
     tables = {"channels": GUHA, "slots": 50_000, "policies": ["dp"]}
-    assert "stationary" in line_up(osasim.load(tables)).contenders[0].notes[0]
+    assert "stationary" in set_up(osasim.load(tables)).policies[0].notes[0]
     assert_simulation_agrees(tables, replications=200)
 
 
@@ -238,10 +238,10 @@ def test_a_long_run_average_without_the_rarest_states_is_called_an_estimate():
 
 def test_quick_values_are_exact_or_absent():
     scenario = osasim.load({"channels": MIXED, "slots": 8, "policies": ["dp", "myopic", "random", "thompson"]})
-    assert quick_values(line_up(scenario)) == pytest.approx(
+    assert quick_values(*set_up(scenario)[:2]) == pytest.approx(
         osasim.solve(scenario).set_index("policy").value[:3].to_dict()
     )
-    assert quick_values(line_up(scenario.replace({"users.count": 2, "policies": ["random"]}))) == {}
+    assert quick_values(*set_up(scenario.replace({"users.count": 2, "policies": ["random"]}))[:2]) == {}
 
 
 def test_search_finds_a_failure_of_myopic_and_writes_it(command, records):

@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 import osasim
-from osasim.experiments import jobs, replay, run
+from osasim.experiments import run
+from osasim.studies import jobs, replay
 
 SCENARIO = """
 slots = 300
@@ -44,9 +45,9 @@ def simulated(monkeypatch):
     """The (channel count, replication) pairs that get simulated."""
     seen, simulate = [], jobs.simulate
 
-    def watched(lineup, replications, *rest):
-        seen.extend((lineup.scenario.band.size, replication) for replication in replications)
-        return simulate(lineup, replications, *rest)
+    def watched(experiment, replications, *rest):
+        seen.extend((experiment.scenario.band.size, replication) for replication in replications)
+        return simulate(experiment, replications, *rest)
 
     monkeypatch.setattr(jobs, "simulate", watched)
     return seen
@@ -218,9 +219,7 @@ def test_dask_workers_get_the_files_and_one_may_die(tmp_path_factory, records):
             assert_same(osasim.run(scenario, "out", scheduler=client, progress=kill_a_worker_midway), expected)
             assert len(client.nthreads()) == 1
             (loaded,) = client.run(
-                lambda: [
-                    module.__file__ for name, module in list(sys.modules.items()) if name.startswith("osasim_policy")
-                ]
+                lambda: [module.__file__ for name, module in list(sys.modules.items()) if name.startswith("osasim_own")]
             ).values()
             assert loaded
             assert not any(Path(file).parent == Path.cwd() for file in loaded)

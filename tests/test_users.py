@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from osasim import InputError, Scenario
-from osasim.engines.lineup import line_up
 from osasim.policies.assignment import match_cheapest
-from osasim.policies.musical_chairs import exploring_slots
-from osasim.sensing.outcome import ACKED, COLLIDED, IDLE, PRESENT
+from osasim.policies.sharing.musical_chairs import exploring_slots
+from osasim.sensing.outcome import ACKED, COLLIDED, IDLE, SENSED
+from osasim.studies.experiment import set_up
 from tests.playing import assert_mean, record, values
 
 MEANS = [tenths / 10 for tenths in range(1, 10)]
@@ -83,7 +83,7 @@ def test_collisions_qualities_and_absence_slot_by_slot(collision):
     run = record("random", slots=60, channels=BURSTY, users=users, sensing={"per_slot": 2})
     for slot, (idle, chosen, outcome, reward) in enumerate(zip(*run[:4], strict=True)):
         present = (np.array(users["joins"]) <= slot) & (slot < np.array(users["leaves"]))
-        assert ((outcome & PRESENT > 0) == present).all()
+        assert ((outcome & SENSED > 0) == present).all()
         for channel in range(5):
             flags = outcome[(chosen == channel) & present]
             through = idle[channel] * (len(flags) == 1 if collision == "all-lose" else len(flags) > 0)
@@ -124,7 +124,7 @@ def test_oracles_make_the_best_assignment_of_those_present(policy, per_slot, une
     )
     assert not (run.outcome & COLLIDED).any()
     for idle, chosen, outcome in zip(*run[:3], strict=True):
-        present = np.flatnonzero(outcome[0] & PRESENT)
+        present = np.flatnonzero(outcome[0] & SENSED)
         gain = quality * bandwidth * (idle if policy == "genie" else MEANS)
         looks = np.repeat(gain[present], per_slot, axis=0)
         best = looks[linear_sum_assignment(looks, maximize=True)].sum()
@@ -187,4 +187,4 @@ def test_musical_chairs_counts_the_users_and_settles_on_the_best_channels():
 )
 def test_policies_that_react_to_collisions_refuse_what_they_cannot_use(policy, tables, key):
     with pytest.raises(InputError, match=f"{policy}.*{key}"):
-        line_up(Scenario(channels=NINE, policies=policy, **tables))
+        set_up(Scenario(channels=NINE, policies=policy, **tables))

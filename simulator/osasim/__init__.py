@@ -5,6 +5,9 @@ from typing import Any
 
 __version__ = "0.2.0.dev0"
 
+SILENT = -(2**31)
+"""What a policy chooses in order to sense and send nothing. It is not -1, which a mistake could return."""
+
 # Imported on first use, so that the command starts without the numerical libraries.
 _HOMES = {
     "InputError": "osasim.errors",
@@ -13,7 +16,10 @@ _HOMES = {
     "load_results": "osasim_analysis",
     "bound": "osasim.experiments.bound",
     "check": "osasim.experiments.check",
-    "check_policy": "osasim.experiments.check_policy",
+    "check_metric": "osasim.experiments.check_code",
+    "check_model": "osasim.experiments.check_code",
+    "check_policy": "osasim.experiments.check_code",
+    "check_reward": "osasim.experiments.check_code",
     "dry_run": "osasim.experiments.dry_run",
     "event_log": "osasim.experiments.event_log",
     "fit": "osasim.experiments.fit",
@@ -24,8 +30,9 @@ _HOMES = {
     "run": "osasim.experiments.run",
     "search": "osasim.experiments.search",
     "solve": "osasim.experiments.solve",
+    "trajectories": "osasim.experiments.trajectories",
 }
-__all__ = list(_HOMES)
+__all__ = ["SILENT", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,10 @@
 """The errors that are the user's to fix. The command prints their message and exits 2."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -17,3 +20,28 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = get_close_matches(typed.lower(), names, n=1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+
+
+def is_users_file(name: str) -> bool:
+    folders = (Path(__file__).parent, *(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib")))
+    file = Path(name).absolute()
+    return (
+        "site-packages" not in file.parts
+        and not name.startswith("<frozen")
+        and not any(map(file.is_relative_to, folders))
+    )
+
+
+def blame(error: Exception) -> None:
+    """If a user's code raised it, raise an `InputError` that names the innermost line of theirs."""
+    frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = [(code, line) for code, line in frames if is_users_file(code.co_filename)]
+    if own and not isinstance(error, InputError | MemoryError):
+        code, line = own[-1]
+        name, place = code.co_qualname.rpartition("<locals>.")[2], f"{Path(code.co_filename).name}, line {line}"
+        raise InputError(f"{name} raised {type(error).__name__} at {place}: {error}") from error
+
+
+def place_of(function: object) -> str:
+    code = getattr(function, "__code__", None)
+    return f"{Path(code.co_filename).name}, line {code.co_firstlineno}" if code else "an unknown line"

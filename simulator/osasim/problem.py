@@ -2,33 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from osasim.channels.arms import AFFINE_LAWS, AffineArms, FiniteArms, Laws
+from osasim.channels.arms import AffineArms, FiniteArms, Laws
+from osasim.channels.models import Model, Truth
 from osasim.channels.pattern import Pattern
+from osasim.errors import InputError
 from osasim.schema import Floats
 from osasim.sensing.sensor import Sensor
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    arms: AffineArms | FiniteArms
+    model: Model
     sensor: Sensor
     slots: int
     per_slot: int = 1
     discount: float = 1.0
-    laws: Laws = AFFINE_LAWS
-    """With other laws, only `s_min`, `s_max` and `start` of the arms have a meaning."""
-    markov: bool = True
-    """The arms are beliefs about two-state channels.
-
-    Then s_min is p01, s_max is p11, and reward_slope is the bandwidth, less the share spent on sensing.
-    """
     feedback: Literal["sensor", "ack"] = "sensor"
     use: Literal["all", "one"] = "all"
     """With "one", the radio sends only on the widest of the sensed channels that it may send on."""
     switching_cost: float = 0.0
-    """Charged for each channel sensed now that was not sensed in the slot before. The first slot is free."""
+    """Charged for each channel sensed now that was not sensed the time before. The first slot is free."""
     users: int = 1
     collision: Literal["all-lose", "one-wins"] = "all-lose"
     collision_flag: bool = True
@@ -36,18 +31,34 @@ class Problem:
     come_and_go: bool = False
     """Users join or leave during the run."""
     quality: Floats | None = None
-    """[user, channel] multiples of the bandwidth, unless all are 1."""
+    """[user, channel] multiples of the bandwidth. None promises that `radio.quality` is always 1."""
     pattern: Pattern | None = None
     """How the channels move together, when the whole band follows one fixed pattern."""
-    idle_share: Callable[[], Floats] | None = None
-    """How often each channel is truly idle. No radio knows it: it is for the benchmark of regret."""
-    departures: tuple[str, ...] = ()
+    truth: Callable[[], Truth] | None = None
+    age_weights: Floats | None = None
+    """Of each channel, when the objective is their age of information. They sum to 1."""
+    reward_range: Callable[[Any], tuple[float, float]] | None = None
+    """Given the problem, the least and most that a look earns, when a user's function sets the reward."""
+    mismatches: tuple[str, ...] = ()
     """How the simulated system differs from one user facing these arms, such as "channels replay a trace".
 
     While there is any, a value computed from the arms is not the value of the simulation.
     """
     misinformed: bool = False
-    """A policy's `assumes` has put other arms in place of the true ones."""
+    """A policy's `assumes` has put another model in place of the true one."""
+
+    @property
+    def arms(self) -> AffineArms | FiniteArms:
+        return self.model.arms
+
+    @property
+    def laws(self) -> Laws:
+        return self.model.laws
+
+    @property
+    def markov(self) -> bool:
+        """The arms' states are beliefs about channels that are idle or busy."""
+        return self.model.hidden_states
 
     @property
     def channels(self) -> int:
@@ -60,10 +71,21 @@ class Problem:
 
     @property
     def reward_if_idle(self) -> Floats:
-        """What a look at each two-state channel earns on average when it is idle, for a user of quality 1."""
-        return self.arms.reward_slope * self.sensor.send_if_idle  # type: ignore[union-attr]
+        """What a look at each channel earns on average when it is idle, for a user of quality 1."""
+        return self.model.arms.reward_slope * self.sensor.send_if_idle
 
     @property
     def perfect_sensing(self) -> bool:
         """Every look reveals the channel's state."""
-        return bool((self.sensor.good_news_if_idle == 1).all() and not self.sensor.good_news_if_busy.any())
+        return bool((self.sensor.reads_idle_if_idle == 1).all() and not self.sensor.reads_idle_if_busy.any())
+
+    @property
+    def real_valued(self) -> bool:
+        """A look shows more than idle or busy: a rate, an arm's reward or what a user's function makes of it."""
+        return not self.markov or bool(getattr(self.model, "rates", None) or self.reward_range)
+
+
+def require_a_chain(problem: Problem) -> None:
+    """For what is computed from the arms alone, and may leave the other mismatches out."""
+    if getattr(problem.model, "rates", None) or problem.reward_range or problem.age_weights is not None:
+        raise InputError(f"it is for throughput on two-state chains or arms, but {' and '.join(problem.mismatches)}")

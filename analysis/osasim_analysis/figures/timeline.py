@@ -36,10 +36,10 @@ def timeline(table: pd.DataFrame) -> Figure:
         ax.set_title(literal(policy), loc="left", pad=2)
     panels[-1].set_xlabel("Slot")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    two_state = table["idle"].notna().any()
+    sensed = table["idle"].notna().any()
     handles = [
-        *[Patch(color=_BUSY, label="busy")] * int(two_state),
-        Line2D([], [], color=_BELIEF, linewidth=0.7, label="belief" if two_state else "state"),
+        *[Patch(color=_BUSY, label="busy")] * int(sensed),
+        Line2D([], [], color=_BELIEF, linewidth=0.7, label="belief" if sensed else "state"),
         *(Line2D([], [], linestyle="none", label=name, **mark) for name, mark in _CHOICES.items()),
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=4, columnspacing=1, handlelength=1.2)

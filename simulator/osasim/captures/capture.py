@@ -41,6 +41,8 @@ class Capture:
     lines: Integers | None = None
     """[slot] its line in the file, for tables."""
     notes: tuple[str, ...] = ()
+    histories: int = 1
+    """How many of equal length lie end to end."""
 
 
 def slot_blocks(table: NDArray[Any]) -> Iterator[slice]:

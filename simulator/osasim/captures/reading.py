@@ -76,11 +76,15 @@ def _read_array(path: Path, index_columns: int) -> Capture:
         array = np.lib.format.open_memmap(path, mode="r")
     except Exception as error:  # NumPy parses the header as Python, and passes on whatever that raises.
         raise InputError(f"it is not a .npy array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"it holds {array.dtype} of shape {array.shape}; give real numbers, as [slot, channel]")
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2, 3) or not array.size:
+        raise InputError(
+            f"it holds {array.dtype} of shape {array.shape}; "
+            "give real numbers, as [slot, channel] or [replication, slot, channel]"
+        )
     check_size(array.size)
-    table = array.reshape(len(array), -1)[:, index_columns:]
+    histories, slots = array.shape[:2] if array.ndim == 3 else (1, len(array))
+    table, gaps = array.reshape(histories * slots, -1)[:, index_columns:], slots * np.arange(1, histories)
     if not table.size:
         raise InputError(f"index_columns = {index_columns} leaves no column for channels")
     with np.errstate(over="ignore", invalid="ignore"):
-        return Capture(np.array(table, np.float32, order="C"), "a NumPy array")
+        return Capture(np.array(table, np.float32, order="C"), "a NumPy array", gaps=gaps, histories=histories)

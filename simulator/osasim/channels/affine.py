@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from osasim.channels.arms import AffineArms, Laws, arm_of, drift
+from osasim.channels.arms import AFFINE_LAWS, AffineArms, Laws, arm_of, drift
 from osasim.channels.group import ObservedArms
+from osasim.channels.models import ResetModel
 from osasim.compiling import inline
 from osasim.errors import InputError
 from osasim.schema import Floats, Number, OneOrEach, Probability, Table, spread
@@ -25,8 +26,13 @@ class ResetArms(ObservedArms):
     """Arms that jump to one end of their range when played, and drift when not."""
 
     @classmethod
-    def arms(cls, groups: Sequence[Self]) -> AffineArms:
-        return AffineArms(*map(np.concatenate, zip(*(group.own_arms() for group in groups), strict=True)))
+    def joint_model(cls, groups: Sequence[Self]) -> ResetModel:
+        arms = AffineArms(*map(np.concatenate, zip(*(group.own_arms() for group in groups), strict=True)))
+        return ResetModel(arms, groups[0].laws)
+
+    @property
+    def laws(self) -> Laws:
+        return AFFINE_LAWS
 
     def own_arms(self) -> AffineArms:
         raise NotImplementedError

@@ -93,3 +93,13 @@ class FiniteArms(NamedTuple):
     states: Any  # [kind] how many states it has
     kind: Any  # [channel]
     start: Any  # [channel] the first state, a whole number held as a float like every arm's state
+
+
+def long_run_law(transitions: Floats) -> Floats:
+    """The share of time in each state, from each state, for a matrix or a stack of them."""
+    # Staying put half the time removes periodicity and leaves the long-run law alone.
+    limit = (transitions + np.eye(transitions.shape[-1])) / 2
+    for _ in range(60):
+        limit = limit @ limit
+        limit /= limit.sum(axis=-1, keepdims=True)
+    return limit

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from osasim.channels.group import MAX_CHANNELS, Chain, Draw, Occupancy, TwoStateChannels, Words
+from osasim.channels.group import MAX_CHANNELS, Chain, Draw, Occupancy, SensedChannels, Words
 from osasim.channels.markov import MarkovChannels
 from osasim.errors import InputError
 from osasim.schema import Floats, Index, OneOrEach, Probability, spread
 
 
-class CorrelatedChannels(TwoStateChannels):
+class CorrelatedChannels(SensedChannels):
     model: Literal["correlated"] = "correlated"
     source: Annotated[list[Index], Field(min_length=1, max_length=MAX_CHANNELS)]
     """For each channel, the chain that it follows. Chains are numbered from 0."""
@@ -54,7 +54,7 @@ class CorrelatedChannels(TwoStateChannels):
         return self._follow(share, 1 - share)
 
     @property
-    def departure(self) -> str | None:
+    def mismatch(self) -> str | None:
         return "some channels copy or negate others" if len(set(self.source)) < self.size else None
 
     def _chains(self) -> MarkovChannels:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 from osasim.channels.arms import FiniteArms
 from osasim.channels.group import ObservedArms
 from osasim.channels.matrix_file import read_matrix
+from osasim.channels.models import FiniteModel
 from osasim.compiling import inline, kernel
 from osasim.errors import InputError, TooLargeError
 from osasim.schema import File, Floats, Index, Item, Number, OneOrEach, Table, spread
@@ -26,6 +27,27 @@ InlineOrFile = Annotated[
 ]
 
 
+def transition_matrix(given: Any) -> Floats:
+    """From rows, or the path of a file."""
+    rows = read_matrix(given) if isinstance(given, Path) else given
+    name = f"transitions ({given.name})" if isinstance(given, Path) else "transitions"
+    if isinstance(rows, np.ndarray) and rows.ndim != 2:
+        raise InputError(f"{name} has shape {rows.shape}; it must be a square matrix")
+    if not len(rows):
+        raise InputError(f"{name} is empty; give a row for each state")
+    for state, row in enumerate(rows):
+        if len(row) != len(rows):
+            raise InputError(f"{name} has {len(rows)} rows, but row {state} has {len(row)} values; it must be square")
+    matrix = np.asarray(rows, float)
+    for state, following in np.argwhere(~(matrix >= 0))[:1]:
+        raise InputError(f"{name}[{state}][{following}] = {matrix[state, following]:g}: must be between 0 and 1")
+    sums = matrix.sum(axis=1)
+    for state in np.flatnonzero(abs(sums - 1) > ROW_ROUNDING)[:1]:
+        hint = " (its columns do: transpose it)" if np.allclose(matrix.sum(axis=0), 1) else ""
+        raise InputError(f"row {state} of {name} sums to {sums[state]:g}; each row must sum to 1{hint}")
+    return matrix / sums[:, None]
+
+
 class Action(Table):
     transitions: InlineOrFile[list[list[float]]]
     """P(next state | state), a row for each state; or the path of a .npy or .csv file."""
@@ -38,25 +60,7 @@ class Action(Table):
         return self
 
     def matrix(self) -> Floats:
-        rows = read_matrix(self.transitions) if isinstance(self.transitions, Path) else self.transitions
-        name = f"transitions ({self.transitions.name})" if isinstance(self.transitions, Path) else "transitions"
-        if isinstance(rows, np.ndarray) and rows.ndim != 2:
-            raise InputError(f"{name} has shape {rows.shape}; it must be a square matrix")
-        if not len(rows):
-            raise InputError(f"{name} is empty; give a row for each state")
-        for state, row in enumerate(rows):
-            if len(row) != len(rows):
-                raise InputError(
-                    f"{name} has {len(rows)} rows, but row {state} has {len(row)} values; it must be square"
-                )
-        matrix = np.asarray(rows, float)
-        for state, following in np.argwhere(~(matrix >= 0))[:1]:
-            raise InputError(f"{name}[{state}][{following}] = {matrix[state, following]:g}: must be between 0 and 1")
-        sums = matrix.sum(axis=1)
-        for state in np.flatnonzero(abs(sums - 1) > ROW_ROUNDING)[:1]:
-            hint = " (its columns do: transpose it)" if np.allclose(matrix.sum(axis=0), 1) else ""
-            raise InputError(f"row {state} of {name} sums to {sums[state]:g}; each row must sum to 1{hint}")
-        return matrix / sums[:, None]
+        return transition_matrix(self.transitions)
 
     def reward_vector(self, states: int) -> Floats:
         if not isinstance(self.rewards, Path):
@@ -86,7 +90,7 @@ class FiniteChannels(ObservedArms):
         return self
 
     @classmethod
-    def arms(cls, groups: Sequence[Self]) -> FiniteArms:
+    def joint_model(cls, groups: Sequence[Self]) -> FiniteModel:
         """Groups that differ only in `count` and `start` are of one kind."""
         numbers: dict[bytes, int] = {}
         kinds: list[tuple[Floats, Floats]] = []
@@ -113,7 +117,11 @@ class FiniteChannels(ObservedArms):
         )
         for kind, ((matrices, rewards), size) in enumerate(zip(kinds, states, strict=True)):
             arms.transitions[kind, :, :size, :size], arms.rewards[kind, :, :size] = matrices, rewards
-        return arms
+        return FiniteModel(arms)
+
+    @staticmethod
+    def tables(arms: FiniteArms) -> "AliasTables":
+        return alias_tables(arms)
 
     def transition(self) -> Callable[..., Any]:
         return _transition

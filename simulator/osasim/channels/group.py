@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from osasim.channels.arms import AFFINE_LAWS, AffineArms, FiniteArms, Laws
+from osasim.channels.models import Model, Rates
 from osasim.errors import InputError
-from osasim.schema import Count, Floats, NonNegative, OneOrEach, Table, spread
+from osasim.schema import Count, Floats, Integers, NonNegative, OneOrEach, Table, spread
 from osasim.streams import Role, stream_keys
 
 MAX_CHANNELS = 100_000
@@ -45,6 +45,8 @@ class Draw(NamedTuple):
     replications: range
     channels: range  # the group's channel numbers in the whole band
     slot_time: float | None
+    facts: dict[str, Any]  # that a plain class may ask for
+    plain: Any  # the `PlainClass` that moves the group, if one does
 
     def keys(self, role: Role) -> NDArray[np.uint64]:
         """[channel, replication]"""
@@ -78,11 +80,14 @@ class Chain(NamedTuple):
     start: Floats
 
 
-class TwoStateChannels(ChannelGroup):
-    """Channels that are idle or busy whatever the radios do, and whose state is hidden until sensed."""
+class SensedChannels(ChannelGroup):
+    """Channels that are idle or busy, and whose state is hidden until sensed."""
 
     bandwidth: OneOrEach[NonNegative] = 1.0
     """The reward of one successful slot."""
+
+    is_known: ClassVar[bool] = True
+    """Otherwise its chain and its rates must be found by a pilot run."""
 
     @abstractmethod
     def chain(self, slot_time: float | None) -> Chain:
@@ -96,7 +101,25 @@ class TwoStateChannels(ChannelGroup):
         """How often each channel is truly idle in the long run, which decides the best fixed channels."""
 
     @property
-    def departure(self) -> str | None:
+    def change_slots(self) -> list[int]:
+        """Those in which the channels take on other probabilities."""
+        return []
+
+    def idle_shares(self, starts: Integers, slots: int, slot_time: float | None) -> Floats:
+        """[regime, channel] `idle_share` in the regimes that begin at `starts`."""
+        return np.tile(self.idle_share(slots, slot_time), (len(starts), 1))
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(*np.ones((3, self.size)))
+
+    @property
+    def hidden(self) -> tuple[Floats, Floats, Floats] | None:
+        """The transitions, rates and first law of a chain of more than two states."""
+        return None
+
+    @property
+    def mismatch(self) -> str | None:
         """How the channels differ from independent Markov chains, if they do."""
         return None
 
@@ -110,22 +133,28 @@ class TwoStateChannels(ChannelGroup):
         """The length of a history that is replayed and so has an end."""
         return None
 
+    @property
+    def recorded_replications(self) -> int | None:
+        """How many different histories are replayed, unless there is one for all."""
+        return None
+
 
 class ObservedArms(ChannelGroup):
     """Arms whose state is in plain view, and moves according to whether they are played."""
 
     @classmethod
     @abstractmethod
-    def arms(cls, groups: Sequence[Self]) -> AffineArms | FiniteArms:
-        """The arms of all the groups together."""
+    def joint_model(cls, groups: Sequence[Self]) -> Model:
+        """Of all the groups together."""
 
-    @property
-    def laws(self) -> Laws:
-        return AFFINE_LAWS
+    @staticmethod
+    def tables(arms: Any) -> Any:
+        """The arms in the form that `transition` takes."""
+        return arms
 
     @abstractmethod
     def transition(self) -> Callable[..., Any]:
-        """An `inline` function (arms, channel, state, played, uniform) -> (next state, reward, success).
+        """An `inline` function (tables, channel, state, played, uniform) -> (next state, reward, success).
 
         It must be the same object on every call, or the engines would compile again.
         """

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 
 from osasim.channels.arms import stationary_belief
 from osasim.channels.chain_sampler import Regime, markov_occupancy
-from osasim.channels.group import Chain, Draw, Occupancy, TwoStateChannels
+from osasim.channels.group import Chain, Draw, Occupancy, SensedChannels
 from osasim.errors import InputError
-from osasim.schema import Count, Floats, OneOrEach, Probability, Table, spread
+from osasim.schema import Count, Floats, Integers, OneOrEach, Probability, Table, spread
 from osasim.streams import Role
 
 
@@ -20,7 +20,7 @@ class Change(Table):
     p11: OneOrEach[Probability]
 
 
-class MarkovChannels(TwoStateChannels):
+class MarkovChannels(SensedChannels):
     model: Literal["markov"] = "markov"
     p01: OneOrEach[Probability]
     """P(idle next | busy)."""
@@ -55,18 +55,24 @@ class MarkovChannels(TwoStateChannels):
     def occupancy(self, draw: Draw) -> Occupancy:
         return markov_occupancy(self._regimes(), draw.keys(Role.CHANNEL))
 
+    @property
+    def change_slots(self) -> list[int]:
+        return [change.slot for change in self.changes]
+
     def idle_share(self, slots: int, slot_time: float | None) -> Floats:
-        start, *regimes = (regime for regime in self._regimes() if regime.first_slot < max(slots, 2))
-        share, shares = start.p01, []
+        starts = np.array([0, *(slot for slot in self.change_slots if slot < slots)])
+        return np.average(self.idle_shares(starts, slots, slot_time), axis=0, weights=np.diff(starts, append=slots))
+
+    def idle_shares(self, starts: Integers, slots: int, slot_time: float | None) -> Floats:
+        start, *regimes = self._regimes()
+        shares = [start.p01]
         for _, p01, p11 in regimes:
             with np.errstate(invalid="ignore"):
-                share = np.where((p01 == 0) & (p11 == 1), share, stationary_belief(p01, p11))
-            shares.append(share)
-        lengths = np.diff([0, *(regime.first_slot for regime in regimes[1:]), slots])
-        return np.average(shares, axis=0, weights=lengths)
+                shares.append(np.where((p01 == 0) & (p11 == 1), shares[-1], stationary_belief(p01, p11)))
+        return np.array(shares)[np.searchsorted([0, *self.change_slots], starts, "right")]
 
     @property
-    def departure(self) -> str | None:
+    def mismatch(self) -> str | None:
         return "the channels' probabilities change during the run" if self.changes else None
 
     def _regimes(self) -> list[Regime]:

@@ -9,9 +9,13 @@ from pydantic import field_serializer, model_validator
 
 from osasim.channels.affine import ResetArms, require_within
 from osasim.channels.arms import AffineArms, Laws
-from osasim.compiling import NotCompiledError, adopt, inline
+from osasim.channels.models import ResetModel
+from osasim.compiling import inline
 from osasim.compiling.digest import digest
+from osasim.compiling.own_code import frozen_steps
+from osasim.compiling.steps import Program, call
 from osasim.errors import InputError
+from osasim.plugins.functions import own_function
 from osasim.schema import Number, OneOrEach
 
 Law = Callable[[float], float]
@@ -34,10 +38,8 @@ class NonlinearChannels(ResetArms):
         for key in ("tau", "p", "reward"):
             if not callable(law := getattr(self, key)):
                 raise InputError(f"{key} = {law!r} must be a Python function of the state")
-            try:
-                adopt(law, (0.0,))
-            except NotCompiledError as reason:
-                raise InputError(f"{key} must be a function that Numba can compile: {reason}") from None
+            for reason in Program([call(_evaluate, own_function(law, False, ""), np.zeros(1))]).notes:
+                raise InputError(f"{key} must be a function that Numba can compile: {reason}")
         states = np.linspace(self.s_min, self.s_max, _CHECKED_STATES)
         require_within(self.each("start"), self.s_min, self.s_max, "start")
         require_within(np.vectorize(self.tau, [float])(states), self.s_min, self.s_max, "a value of tau")
@@ -50,10 +52,10 @@ class NonlinearChannels(ResetArms):
         return f"{law.__name__}#{digest(law)}"
 
     @classmethod
-    def arms(cls, groups: Sequence[Self]) -> AffineArms:
+    def joint_model(cls, groups: Sequence[Self]) -> ResetModel:
         if len({group.laws for group in groups}) > 1:
             raise InputError("all groups of nonlinear arms must share tau, p and reward")
-        return super().arms(groups)
+        return super().joint_model(groups)
 
     def own_arms(self) -> AffineArms:
         no_lines = np.zeros((6, self.size))
@@ -61,7 +63,7 @@ class NonlinearChannels(ResetArms):
 
     @property
     def laws(self) -> Laws:
-        return Laws(*(_of_arm(adopt(law, (0.0,))) for law in (self.tau, self.p, self.reward)))
+        return Laws(*(_of_arm(*frozen_steps(law)) for law in (self.tau, self.p, self.reward)))
 
 
 @cache
@@ -71,3 +73,8 @@ def _of_arm(law: Law) -> Callable[[Any, float], float]:
         return float(law(state))
 
     return of_arm
+
+
+@inline
+def _evaluate(law: Law, state: Any) -> None:
+    state[0] = 1.0 * law(state[0])

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from osasim.channels.distribution import Distribution
-from osasim.channels.group import Chain, Draw, Occupancy, TwoStateChannels
+from osasim.channels.group import Chain, Draw, Occupancy, SensedChannels
 from osasim.channels.renewal import Renewal
 from osasim.errors import InputError
 from osasim.schema import Floats, spread
@@ -15,7 +15,7 @@ from osasim.ticks import MAX_DURATION
 SHORTEST_MEAN = 1e-7
 
 
-class OnOffChannels(TwoStateChannels):
+class OnOffChannels(SensedChannels):
     model: Literal["on-off"] = "on-off"
     idle: Distribution
     """The length of idle periods, in seconds. A number alone is the mean of exponential ones."""
@@ -69,7 +69,7 @@ class OnOffChannels(TwoStateChannels):
         return np.array([renewal.idle_share for renewal in self.renewals()])
 
     @property
-    def departure(self) -> str:
+    def mismatch(self) -> str:
         return "primary users come and go within slots"
 
     def _means(self, key: str) -> Floats:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from osasim.channels.group import MAX_CHANNELS, WORD, Chain, Draw, Occupancy, TwoStateChannels, Words
+from osasim.channels.group import MAX_CHANNELS, WORD, Chain, Draw, Occupancy, SensedChannels, Words
 from osasim.compiling import inline, kernel
 from osasim.errors import InputError
 from osasim.schema import Count, Floats, Index, Integers, OneOrEach, Probability
@@ -29,7 +29,7 @@ def holdings(pattern: Pattern, channel: int) -> range:
     return range(pattern.first_holder[channel], pattern.first_holder[channel + 1])
 
 
-class PatternChannels(TwoStateChannels):
+class PatternChannels(SensedChannels):
     model: Literal["pattern"] = "pattern"
     advance: Probability
     """P(the next subset takes over) after each slot."""
@@ -83,7 +83,7 @@ class PatternChannels(TwoStateChannels):
         return np.diff(pattern.first_holder) / pattern.subsets if self.advance else self.chain().start
 
     @property
-    def departure(self) -> str | None:
+    def mismatch(self) -> str | None:
         return "the channels switch together in a fixed pattern"
 
     def _members(self) -> Integers:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from osasim.captures.options import Reading
-from osasim.channels.group import WORD, Chain, Draw, Occupancy, TwoStateChannels, Words, pack
+from osasim.channels.group import WORD, Chain, Draw, Occupancy, SensedChannels, Words, pack
 from osasim.errors import InputError
 from osasim.schema import Count, File, Floats, Index
 
@@ -18,7 +18,7 @@ Rows = tuple[Index, Count]
 
 
 class _Replay(NamedTuple):
-    words: Words  # [word, channel]
+    words: Words  # [word, channel, history]
     rows: range
     fit_rows: range
     chain: Chain
@@ -29,10 +29,10 @@ _MOST_REPLAYS = 64
 _REPLAYS: dict[str, _Replay] = {}
 
 
-class TraceChannels(TwoStateChannels, Reading):
+class TraceChannels(SensedChannels, Reading):
     model: Literal["trace"] = "trace"
     file: File
-    """Any file that `osasim fit` reads."""
+    """Any file that `osasim fit` reads. A .npy array [replication, slot, channel] gives each its own history."""
     rows: Rows | None = None
     """The slots that are replayed. The default is all."""
     fit_rows: Rows | None = None
@@ -61,8 +61,12 @@ class TraceChannels(TwoStateChannels, Reading):
         return len(self._replay().rows)
 
     @property
-    def departure(self) -> str:
-        return "the channels replay one measured history"
+    def recorded_replications(self) -> int | None:
+        return histories if (histories := self._replay().words.shape[2]) > 1 else None
+
+    @property
+    def mismatch(self) -> str:
+        return f"the channels replay {'given histories' if self.recorded_replications else 'one measured history'}"
 
     @property
     def notes(self) -> list[str]:
@@ -80,24 +84,29 @@ class TraceChannels(TwoStateChannels, Reading):
             "A trace is one history, the same in every replication: intervals cover only the radios' own "
             "randomness, not how the band would differ another time."
         )
-        return [varies, fit, *(f"{self.file.name}: {note}." for note in about_file)]
+        return [
+            *[varies] * (not self.recorded_replications),
+            fit,
+            *(f"{self.file.name}: {note}." for note in about_file),
+        ]
 
     def chain(self, slot_time: float | None = None) -> Chain:
         return Chain(*(each.copy() for each in self._replay().chain))
 
     def occupancy(self, draw: Draw) -> Occupancy:
         recorded = self._replay().words
+        histories = np.array(draw.replications) % recorded.shape[2] if self.recorded_replications else slice(None)
 
         def fill(words: Words, block_start: int) -> None:
             block = recorded[block_start // WORD :][: len(words)]
-            words[: len(block)], words[len(block) :] = block[:, :, None], 0
+            words[: len(block)], words[len(block) :] = block[:, :, histories], 0
 
         return fill
 
     def idle_share(self, slots: int, slot_time: float | None) -> Floats:
         words, (whole, rest) = self._replay().words, divmod(slots, WORD)
         last = words[whole : whole + 1] & np.uint64(2**rest - 1)
-        return (np.bitwise_count(words[:whole]).sum(axis=0) + np.bitwise_count(last).sum(axis=0)) / slots
+        return np.bitwise_count(np.concatenate([words[:whole], last])).sum(axis=0).mean(axis=1) / slots
 
     def _replay(self) -> _Replay:
         """A group is validated again at every sweep point, so its file is read once until it changes."""
@@ -116,23 +125,29 @@ class TraceChannels(TwoStateChannels, Reading):
         from osasim.captures.estimates import estimate
         from osasim.captures.states import IDLE, UNKNOWN
 
-        history, notes = self._history()
-        rows = _within("rows", self.rows, len(history.states))
-        fit_rows = _within("fit_rows", self.fit_rows or self.rows, len(history.states))
-        states = history.states[rows.start : rows.stop]
+        history, histories, notes = self._history()
+        slots = len(history.states) // histories
+        rows, fit_rows = _within("rows", self.rows, slots), _within("fit_rows", self.fit_rows or self.rows, slots)
+        each = history.states.reshape(histories, slots, -1)
+        states, fitted = each[:, rows.start : rows.stop].transpose(1, 2, 0), history.part(fit_rows.start, fit_rows.stop)
+        if histories > 1:
+            joined = each[:, fit_rows.start : fit_rows.stop].reshape(-1, each.shape[2])
+            fitted = history._replace(states=joined, gaps=len(fit_rows) * np.arange(1, histories))
         if unknown := np.count_nonzero(states == UNKNOWN):
             notes.append(f"{unknown:,} of the {states.size:,} replayed cells are unknown, and never usable")
-        chain = Chain(*estimate(tally(history.part(fit_rows.start, fit_rows.stop))).runnable())
+        chain = Chain(*estimate(tally(fitted)).runnable())
         return _Replay(pack(states == IDLE), rows, fit_rows, chain, notes)
 
-    def _history(self) -> tuple["History", list[str]]:
+    def _history(self) -> tuple["History", int, list[str]]:
         from osasim.captures.measuring import measure
 
         capture, history, _, _ = measure(self.file, self)
+        if capture.histories > 1 and (self.gaps or self.cut not in (None, 1)):
+            raise InputError("gaps and cut are for one history, but this file has one for each replication")
         if max(self.gaps, default=0) >= len(history.states):
             raise InputError(f"gaps has slot {max(self.gaps)}, but there are only {len(history.states)} slots")
         history = history._replace(gaps=np.union1d(history.gaps, np.array(self.gaps, np.int64)))
-        return history, list(capture.notes)
+        return history, capture.histories, list(capture.notes)
 
 
 def _within(key: str, given: Rows | None, slots: int) -> range:

@@ -5,21 +5,16 @@ those stay ordinary Python functions too. A kernel never calls another kernel.
 """
 
 import logging
-import re
 from collections.abc import Callable
-from functools import cache, cached_property, partial, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar
 
-import numba
 from numba.core import event
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
-from numba.experimental import structref
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
-from osasim.compiling.digest import code_key
+from osasim.compiling.digest import UNPROVEN, code_key
 from osasim.compiling.internals import InlinedOnly, cached_dispatcher
-from osasim.compiling.snapshot import Snapshot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,12 +22,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def inline(function: Function) -> Function:
     """Mark a function for the inner loops. It cannot allocate: reference counts would stop SIMD."""
     register_jitable(forceinline=True, error_model="numpy", _nrt=False, pipeline_class=InlinedOnly)(function)
+    function.__dict__["is_compiled"] = True
+    return function
+
+
+def adapter(function: Function) -> Function:
+    """Mark a function for the inner loops that calls users' code, which may allocate."""
+    register_jitable(forceinline=True, error_model="numpy", _nrt=True, pipeline_class=InlinedOnly)(function)
+    function.__dict__["is_compiled"] = True
     return function
 
 
 def subroutine(function: Function) -> Function:
     """Mark a function that kernels call and that may allocate arrays."""
     register_jitable(error_model="numpy", _nrt=True)(function)
+    function.__dict__["is_compiled"] = True
+    return function
+
+
+def only_in_python(function: Function) -> Function:
+    """Mark a function that explains a user's mistake. Compiled code stops there, and Python then comes to say why."""
+
+    def stop(*arguments: Any) -> None:
+        raise ValueError
+
+    overload(function, {"forceinline": True}, strict=False)(lambda *arguments: stop)
+    function.__dict__["is_compiled"] = True
     return function
 
 
@@ -56,8 +71,9 @@ event.register("numba:compile", _CompilingNotice())
 class Kernel:
     """A function compiled on its first call, run without the GIL, and cached on disk."""
 
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    def __init__(self, function: Any, native: bool = False, nogil: bool = True) -> None:
+        """With `native`, only other machine code can call it."""
+        self.function, self.native, self.nogil = function, native, nogil
         update_wrapper(self, function)
 
     @cached_property
@@ -67,10 +83,20 @@ class Kernel:
             source.__code__, source.__globals__, source.__name__, source.__defaults__, source.__closure__
         )
         # Numba's cache only watches the function's own file, and would miss an edit to what it calls.
-        key, lasting = code_key(source)
-        copy.__qualname__ = f"{source.__name__}_{key}"
+        copy.__qualname__ = f"{source.__name__}_{code_key((source, self.nogil))}"
         copy.__dict__["is_kernel"] = True
-        return cached_dispatcher(copy, lasting, nogil=True, error_model="numpy")
+        wrappers = {"no_cpython_wrapper": self.native, "no_cfunc_wrapper": True}
+        return cached_dispatcher(
+            copy, UNPROVEN not in copy.__qualname__, nogil=self.nogil, error_model="numpy", **wrappers
+        )
+
+    def entry_point(self, *types: Any) -> Callable[..., Any]:
+        """The call for arguments of those types, without the cost of finding them out."""
+        return (
+            self.dispatcher.get_overload(types)
+            if types in self.dispatcher.overloads
+            else self.dispatcher.compile(types)
+        )
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
@@ -79,77 +105,3 @@ class Kernel:
 @cache
 def kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function)
-
-
-class NotCompiledError(Exception):
-    """The message says why a user's code must run as plain Python."""
-
-
-_snapshots: dict[str, Any] = {}
-
-
-def frozen(function: Any) -> Callable[..., Any]:
-    """A copy of a user's function as it is now, which kernels can call."""
-    key, _ = code_key(function)
-    if key not in _snapshots:
-        register = register_jitable(forceinline=True, error_model="numpy", _nrt=True, boundscheck=True)
-        _snapshots[key] = Snapshot(key, register).of(function)
-    return _snapshots[key]
-
-
-def adopt(function: Any, example: tuple[Any, ...]) -> Callable[..., Any]:
-    """`frozen`, for a function of numbers that must compile for arguments like `example`."""
-    if reason := _why_not(copy := frozen(function), numba.typeof(example)):
-        raise NotCompiledError(reason)
-    return copy
-
-
-@cache
-def _why_not(function: Any, arguments_type: Any) -> str | None:
-    def probe(arguments: tuple[Any, ...]) -> float:
-        return float(1.0 * function(*arguments))
-
-    try:
-        Kernel(probe).dispatcher.compile((arguments_type,))
-    except (NumbaError, UnsupportedBytecodeError, NotImplementedError, ValueError) as error:
-        causes = re.findall(
-            r"(?:Error: |^)((?:Untyped|Unknown|Use of|Cannot|Unsupported|it draws).*)", str(error), re.M
-        )
-        return causes[0] if causes else "it uses Python that Numba does not support"
-    return None
-
-
-def bind(function: Callable[..., Any], *arguments: Any) -> Callable[[int], Any]:
-    """Compile `function(*arguments, number)` into a call that takes the integer alone.
-
-    Handing Numba a tuple of arrays costs microseconds a call, so the event engine hands them over once.
-    The arrays stay shared with Python.
-    """
-    pinned = _pin(arguments)
-    entry_point = _unpinning(function).dispatcher.compile((numba.typeof(pinned), numba.int64))
-    return partial(entry_point, pinned)
-
-
-@structref.register
-class _PinnedType(numba.types.StructRef):
-    pass
-
-
-class _Pinned(structref.StructRefProxy):
-    pass
-
-
-structref.define_proxy(_Pinned, _PinnedType, ["arguments"])
-
-
-@kernel
-def _pin(arguments: tuple[Any, ...]) -> _Pinned:
-    return _Pinned(arguments)
-
-
-@cache
-def _unpinning(function: Callable[..., Any]) -> Kernel:
-    def call(pinned: Any, number: int) -> Any:
-        return function(*pinned.arguments, number)
-
-    return Kernel(call)

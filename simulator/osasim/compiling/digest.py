@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from osasim.compiling.internals import decoration
 # Numba supplies its own code for these.
 _LIBRARIES = {*sys.stdlib_module_names, "llvmlite", "numba", "numpy", "scipy"} - {"__main__"}
 _PLAIN = (bool, int, float, complex, str, bytes, range, slice, type(None), Enum, np.generic, np.dtype, np.ufunc)
+UNPROVEN = "_unproven"
 _HEAP_TYPE = 1 << 9
 _COMPILER = hashlib.sha256(
     b"".join([np.__version__.encode(), *map(Path.read_bytes, sorted(Path(__file__).parent.glob("[!.]*.py")))])
@@ -28,12 +30,20 @@ def digest(value: Any) -> str:
     return hashlib.sha256(repr([_describe(part) for part in reached(value)]).encode()).hexdigest()[:20]
 
 
-def code_key(value: Any) -> tuple[str, bool]:
-    """A name for the machine code of the value, and whether it means the same in another process."""
+def code_key(value: Any) -> str:
+    """A name for the machine code of the value. It ends in `UNPROVEN` if it means nothing to another process."""
     parts = list(reached(value))
     opaque = [id(part) for part in parts if not _is_transparent(part)]
-    described = repr([_COMPILER, opaque, *map(_describe, parts)])
-    return hashlib.sha256(described.encode()).hexdigest()[:20], not opaque
+    # The guards in users' code name its lines.
+    lines = [
+        (Path(code.co_filename).name, code.co_firstlineno, code.co_linetable)
+        for part in parts
+        if isinstance(part, FunctionType) and not (part.__module__ or "").startswith("osasim.")
+        for code in [part.__code__]
+    ]
+    described = repr([_COMPILER, opaque, lines, *map(_describe, parts)])
+    unproven = opaque or UNPROVEN in described.replace(repr(UNPROVEN), "")
+    return hashlib.sha256(described.encode()).hexdigest()[:20] + UNPROVEN * bool(unproven)
 
 
 def reached(value: Any) -> Iterator[Any]:
@@ -74,7 +84,7 @@ def _is_installed(file: str) -> bool:
 
 def members(kind: type) -> dict[str, Any]:
     """The methods and constants of a class, its own and inherited."""
-    own = [base for base in reversed(kind.__mro__) if _is_own(base)]
+    own = [base for base in reversed(kind.__mro__) if is_own(base)]
     return {
         name: member
         for base in own
@@ -84,7 +94,7 @@ def members(kind: type) -> dict[str, Any]:
     }
 
 
-def _is_own(kind: type) -> bool:
+def is_own(kind: type) -> bool:
     """Looking into another package's objects, such as a neural network, would take long and find caches."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return not in_library(kind) and (kind.__module__.startswith("osasim") or not (file and _is_installed(file)))
@@ -111,13 +121,15 @@ def _referents(value: Any) -> list[Any]:
         return [*defaults, *(part for each in direct for part in _through_modules(each, names))]
     if isinstance(value, type):
         return [] if issubclass(value, tuple | Enum) else list(members(value).items())
+    if is_dataclass(value) and in_library(type(value)):  # A layout.
+        return [tuple(getattr(value, each.name) for each in fields(value) if each.compare)]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, property | staticmethod | classmethod):
         return [value.fget if isinstance(value, property) else value.__func__]
-    return [type(value), getattr(value, "__dict__", None)] if _is_own(type(value)) else []
+    return [type(value), getattr(value, "__dict__", None)] if is_own(type(value)) else []
 
 
 def _through_modules(value: Any, names: list[str]) -> Iterator[Any]:
@@ -137,10 +149,10 @@ def _is_transparent(value: Any) -> bool:
     """Whether `_describe` and `_referents` together tell all that Numba could make of it."""
     known = (*_PLAIN, np.ndarray, tuple, list, dict, frozenset, FunctionType, ModuleType, BuiltinFunctionType)
     if isinstance(value, type):
-        return issubclass(value, tuple | Enum) or in_library(value) or (type(value) is type and _is_own(value))
+        return issubclass(value, tuple | Enum) or in_library(value) or (type(value) is type and is_own(value))
     if isinstance(value, (*known, property, staticmethod, classmethod)) or decoration(value):
         return True
-    return (hasattr(value, "__qualname__") and in_library(value)) or _is_own(type(value))
+    return ((hasattr(value, "__qualname__") or is_dataclass(value)) and in_library(value)) or is_own(type(value))
 
 
 def _describe(value: Any) -> Any:

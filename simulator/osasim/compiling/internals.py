@@ -14,7 +14,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.errors import TypingError
 from numba.core.serialize import dumps
-from numba.extending import is_jitted
+from numba.extending import is_jitted, register_model
+from numba.np.random import generator_core
 from numba.np.ufunc.dufunc import DUFunc
 
 UNSEEDED = "it draws from a global random generator, which no seed controls"
@@ -67,8 +68,6 @@ def _spelt_out(kind: Any) -> Any:
     if isinstance(kind, tuple | numba.types.BaseTuple):
         named = getattr(kind, "instance_class", tuple)
         return named.__module__, named.__qualname__, getattr(kind, "fields", ()), [_spelt_out(each) for each in kind]
-    if isinstance(kind, numba.types.StructRef):
-        return [(name, _spelt_out(each)) for name, each in kind.field_dict.items()]
     return str(kind)
 
 
@@ -89,6 +88,38 @@ def decoration(value: Any) -> tuple[Callable[..., Any], Callable[..., Any], list
         signatures = list(value._dispatcher.overloads) if value._frozen else []
         return value._dispatcher.py_func, numba.vectorize, signatures, dict(value._dispatcher.targetoptions)
     return None
+
+
+def native_address(dispatcher: Any, signature: tuple[Any, ...]) -> int:
+    dispatcher.compile(signature)
+    compiled = dispatcher.overloads[signature]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def call_native(context: Any, builder: Any, address: Any, integers: list[Any]) -> None:
+    """Emit a call of the code at a `native_address`, which passes on any exception."""
+    kinds = [numba.int64] * len(integers)
+    function = builder.inttoptr(address, context.call_conv.get_function_type(numba.none, kinds).as_pointer())
+    status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, integers)
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+
+
+class GeneratorType(numba.types.NumPyRandomGeneratorType):
+    pass
+
+
+register_model(GeneratorType)(generator_core.NumPyRandomGeneratorTypeModel)
+next_uint32 = generator_core.next_uint32
+
+
+def make_generator(context: Any, builder: Any, kind: GeneratorType, *bitgen: Any) -> Any:
+    """Emit a generator that owns nothing, from the fields of NumPy's `bitgen_t`."""
+    bits = context.make_helper(builder, numba.types.NumPyRandomBitGeneratorType("bit_generator"))
+    bits.state, bits.fnptr_next_uint64, bits.fnptr_next_uint32, bits.fnptr_next_double = bitgen
+    generator = context.make_helper(builder, kind)
+    generator.bit_generator = bits._getvalue()
+    return generator._getvalue()
 
 
 class _UnemittedLibrary(JITCodeLibrary):

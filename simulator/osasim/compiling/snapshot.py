@@ -37,7 +37,7 @@ class Snapshot:
         if decorated := decoration(value):
             function, decorator, signatures, options = decorated
             return self._function(value, function, decorator(*[signatures] * bool(signatures), **options))
-        if isinstance(value, FunctionType) and not in_library(value):
+        if isinstance(value, FunctionType) and not (in_library(value) or _is_our_step(value)):
             self.register(copy := self._function(value, value, lambda copy: copy))
             return copy
         return value
@@ -53,3 +53,7 @@ class Snapshot:
             cell.cell_contents = self.of(original.cell_contents, names)
         self._copies[id(value)] = decorate(copy)
         return self._copies[id(value)]
+
+
+def _is_our_step(function: FunctionType) -> bool:
+    return hasattr(function, "is_compiled") and function.__module__.startswith("osasim.") and not function.__closure__

@@ -9,7 +9,7 @@ try:
 except ImportError as error:
     raise ImportError('the environments need Gymnasium: in the osasim folder, run pip install ".[gym]"') from error
 
-__all__ = ["as_policy", "parallel_env"]
+__all__ = ["as_policy", "parallel_env", "sb3_env"]
 
 gymnasium.register(
     "SpectrumAccess-v0",
@@ -23,3 +23,10 @@ def parallel_env(*arguments: Any, **options: Any) -> Any:
     from osasim.envs.several_users import SpectrumSharingEnv
 
     return SpectrumSharingEnv(*arguments, **options)
+
+
+def sb3_env(*arguments: Any, **options: Any) -> Any:
+    """The vector environment for Stable-Baselines3: see `osasim.envs.stable_baselines.SpectrumAccessVecEnv`."""
+    from osasim.envs.stable_baselines import SpectrumAccessVecEnv
+
+    return SpectrumAccessVecEnv(*arguments, **options)

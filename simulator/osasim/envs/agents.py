@@ -2,47 +2,69 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
 
+from osasim import SILENT
 from osasim.compiling import inline
 from osasim.errors import InputError, TooLargeError
-from osasim.policies.policy import Policy, Step, learn_nothing
-from osasim.policies.radio import Radio
+from osasim.policies.policy import Policy
+from osasim.policies.radio import NOT_SENSING, Radio
 from osasim.problem import Problem
-from osasim.sensing.outcome import COLLIDED, GOOD_NEWS, INFORMED
+from osasim.sensing.outcome import COLLIDED, OBSERVED, SENSED_IDLE
 
 Observation = Literal["belief", "history"]
+Action = Literal["channels", "scores"]
 MAX_ACTIONS = 1_000_000
 
 
 class Interface:
-    """An action is a row number of `actions`, which lists every set of channels: with one a slot, the channel.
+    """A "belief" observation is [channel]. A "history" is [slots ago, channel], newest first, holding 1 for sensed
+    idle, -1 for sensed busy or a collision, and 0 for a channel that was not sensed.
 
-    A "belief" observation is [channel]. A "history" is [slots ago, channel], newest first, holding 1 for good
-    news, -1 for bad news or a collision, and 0 for a channel that was not sensed.
+    With "channels", an action is a row number of `actions`, which lists every set of channels: with one a slot, the
+    channel. With "scores", it is a number for each channel, and the highest are sensed. With `silent`, there is one
+    more row, which senses nothing, or else a channel is sensed only if its score is above 0.
     """
 
-    def __init__(self, problem: Problem, observation: Observation, history: int) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        observation: Observation = "belief",
+        history: int = 8,
+        action: Action = "channels",
+        silent: bool = False,
+    ) -> None:
         if observation not in ("belief", "history") or history < 1:
             raise InputError(
                 f'observation = {observation!r}, history = {history}: must be "belief" or "history", and at least 1'
             )
+        if action not in ("channels", "scores"):
+            raise InputError(f'action = {action!r}: must be "channels" or "scores"')
+        self.remembers, self.by_scores, self.silent = observation == "history", action == "scores", silent
+        self.shape = (history, problem.channels) if self.remembers else (problem.channels,)
+        if self.by_scores:
+            return
         if (count := math.comb(problem.channels, problem.per_slot)) > MAX_ACTIONS:
             raise TooLargeError(
-                f"sensing {problem.per_slot} of {problem.channels} channels makes more than {MAX_ACTIONS:,} actions"
+                f"sensing {problem.per_slot} of {problem.channels} channels makes more than {MAX_ACTIONS:,} actions; "
+                'use action="scores"'
             )
         sets = combinations(range(problem.channels), problem.per_slot)
         self.actions = np.fromiter(sets, np.dtype((np.uint32, (problem.per_slot,))), count)
-        self.remembers = observation == "history"
-        self.shape = (history, problem.channels) if self.remembers else (problem.channels,)
+        self.actions = np.vstack([self.actions, np.full((int(silent), problem.per_slot), NOT_SENSING)])
 
-    def policy(self, choose: Step, compiled: bool) -> Policy:
-        if not self.remembers:
-            return Policy(choose, learn_nothing, compiled=compiled)
-        return Policy(choose, _remember, memory=self._blank_history, uses_beliefs=False, compiled=compiled)
+    def policy(self) -> Policy:
+        """Its choices are made from outside, by `act`."""
+        policy = Policy(_keep_choices, may_be_silent=self.silent)
+        return (
+            replace(policy, learn=_remember, memory=self._blank_history, uses_beliefs=False)
+            if self.remembers
+            else policy
+        )
 
     def _blank_history(self, radio: Radio) -> tuple[Any]:
         return (np.zeros((*self.shape, len(radio.slot)), np.float32),)
@@ -53,13 +75,27 @@ class Interface:
         return seen.astype(np.float32, order="C")
 
     def act(self, radio: Radio, actions: Any) -> None:
-        actions = np.asarray(actions).reshape(-1)
-        valid = actions.dtype.kind in "iu" and len(actions) == len(radio.slot)
-        if not (valid and actions.min() >= 0 and actions.max() < len(self.actions)):
-            raise InputError(
-                f"actions = {actions}: must be {len(radio.slot)} of the whole numbers 0 to {len(self.actions) - 1}"
-            )
-        radio.chosen[:] = self.actions[actions].T
+        actions, lanes = np.asarray(actions), len(radio.slot)
+        if self.by_scores:
+            if actions.size != radio.score.size or actions.dtype.kind not in "biuf" or np.isnan(actions).any():
+                raise InputError(f"actions = {actions}: must be {lanes} by {len(radio.score)} scores, and never NaN")
+            scores = actions.reshape(lanes, -1).astype(float)
+            best = np.argsort(-scores, axis=1, kind="stable")[:, : len(radio.chosen)]
+            radio.chosen[:] = np.where(self.silent & (np.take_along_axis(scores, best, 1) <= 0), NOT_SENSING, best).T
+            return
+        actions = actions.reshape(-1)
+        if self.silent and actions.dtype.kind == "i":
+            actions = np.where(actions == SILENT, len(self.actions) - 1, actions)
+        if not (
+            actions.dtype.kind in "iu" and len(actions) == lanes and actions.astype(np.uint64).max() < len(self.actions)
+        ):
+            raise InputError(f"actions = {actions}: must be {lanes} of the whole numbers 0 to {len(self.actions) - 1}")
+        self.actions.take(actions, axis=0, out=radio.chosen.T)
+
+
+@inline
+def _keep_choices(radio: Radio, plan: Any, memory: Any) -> None:
+    pass
 
 
 @inline
@@ -72,22 +108,34 @@ def _remember(radio: Radio, plan: Any, memory: tuple[Any]) -> None:
     for pick in range(len(radio.chosen)):
         for lane in range(len(radio.slot)):
             outcome = radio.outcome[pick, lane]
-            if outcome & (INFORMED | COLLIDED):
-                history[0, radio.chosen[pick, lane], lane] = 1 if outcome & (GOOD_NEWS | COLLIDED) == GOOD_NEWS else -1
+            if outcome & (OBSERVED | COLLIDED):
+                good = outcome & (SENSED_IDLE | COLLIDED) == SENSED_IDLE
+                history[0, radio.chosen[pick, lane], lane] = 1 if good else -1
 
 
 def as_policy(
-    agent: Callable[[Any], Any], observation: Observation = "belief", history: int = 8, name: str = "agent"
+    agent: Callable[[Any], Any],
+    observation: Observation = "belief",
+    history: int = 8,
+    name: str = "agent",
+    *,
+    batched: bool = False,
+    **acting: Any,
 ) -> Callable[[Problem], Policy]:
-    """An entry for `policies`, from a function that takes one observation and returns an action."""
+    """An entry for `policies`, from a function that takes one observation and returns an action.
+
+    A `batched` agent takes the observations of many replications at once, and returns an action for each.
+    `action` and `silent` are as in the environments.
+    """
 
     def build(problem: Problem) -> Policy:
-        interface = Interface(problem, observation, history)
+        interface = Interface(problem, observation, history, **acting)
 
         def choose(radio: Radio, plan: Any, memory: Any) -> None:
-            interface.act(radio, [agent(seen) for seen in interface.observe(radio, memory)])
+            seen = interface.observe(radio, memory)
+            interface.act(radio, agent(seen) if batched else [agent(each) for each in seen])
 
-        return interface.policy(choose, compiled=False)
+        return replace(interface.policy(), choose=choose, compiled=False)
 
     build.__name__ = name
     return build

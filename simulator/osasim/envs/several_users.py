@@ -4,8 +4,7 @@ from typing import Any
 
 from pettingzoo import ParallelEnv
 
-from osasim.envs.agents import Observation
-from osasim.envs.episodes import Episodes
+from osasim.envs.episodes import Episodes, Info, of_lane
 from osasim.scenario.loading import Source
 
 ByAgent = dict[str, Any]
@@ -20,8 +19,8 @@ class SpectrumSharingEnv(ParallelEnv):
     metadata = {"name": "spectrum_sharing_v0", "render_modes": []}
     render_mode = None
 
-    def __init__(self, scenario: Source, observation: Observation = "belief", history: int = 8) -> None:
-        self.episodes = Episodes(scenario, 1, observation, history)
+    def __init__(self, scenario: Source, *interface: Any, **options: Any) -> None:
+        self.episodes = Episodes(scenario, 1, *interface, **options)
         self.possible_agents = [f"user_{user}" for user in range(self.episodes.scenario.users.count)]
         self.agents: list[str] = []
         self.action_spaces = {agent: self.episodes.action_space() for agent in self.possible_agents}
@@ -35,17 +34,18 @@ class SpectrumSharingEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         self.agents = list(self.possible_agents)
-        return self._by_agent(self.episodes.reset(seed)), self._infos()
+        return self._by_agent(self.episodes.reset(seed)), self._infos({})
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        observations, rewards = self.episodes.step([actions[agent] for agent in self.agents])
+        observations, rewards, info = self.episodes.step([actions[agent] for agent in self.agents])
         terminated, truncated = dict.fromkeys(self.agents, False), dict.fromkeys(self.agents, self.episodes.over)
         if self.episodes.over:
             self.agents = []
-        return self._by_agent(observations), self._by_agent(rewards.tolist()), terminated, truncated, self._infos()
+        return self._by_agent(observations), self._by_agent(rewards.tolist()), terminated, truncated, self._infos(info)
 
     def _by_agent(self, rows: Any) -> ByAgent:
         return dict(zip(self.possible_agents, rows, strict=True))
 
-    def _infos(self) -> ByAgent:
-        return self._by_agent({"present": present} for present in self.episodes.present.tolist())
+    def _infos(self, info: Info) -> ByAgent:
+        present = self.episodes.present.tolist()
+        return self._by_agent({"present": present[lane], **of_lane(info, lane)} for lane in range(len(present)))

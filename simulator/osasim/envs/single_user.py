@@ -7,38 +7,36 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from osasim.envs.agents import Observation
-from osasim.envs.episodes import Episodes
+from osasim.compiling.objects import read_only
+from osasim.envs.episodes import Episodes, Info, of_lane
 from osasim.errors import InputError
 from osasim.scenario.loading import Source
 
 
-def _for_one_user(scenario: Source, copies: int, observation: Observation, history: int) -> Episodes:
-    episodes = Episodes(scenario, copies, observation, history)
+def for_one_user(scenario: Source, copies: int, *interface: Any, **options: Any) -> Episodes:
+    episodes = Episodes(scenario, copies, *interface, **options)
     if episodes.scenario.users.count > 1:
         raise InputError("the scenario has several users; use osasim.envs.parallel_env")
     return episodes
 
 
 class SpectrumAccessEnv(gymnasium.Env):
+    """The options are those of `osasim.envs.agents.Interface`."""
+
     def __init__(
-        self,
-        scenario: Source = "quickstart",
-        observation: Observation = "belief",
-        history: int = 8,
-        render_mode: None = None,
+        self, scenario: Source = "quickstart", *interface: Any, render_mode: None = None, **options: Any
     ) -> None:
-        self.episodes = _for_one_user(scenario, 1, observation, history)
+        self.episodes = for_one_user(scenario, 1, *interface, **options)
         self.action_space = self.episodes.action_space()
         self.observation_space = self.episodes.observation_space()
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
         return self.episodes.reset(seed)[0], {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observations, rewards = self.episodes.step(action)
-        return observations[0], float(rewards[0]), False, self.episodes.over, {}
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        observations, rewards, info = self.episodes.step(action)
+        return observations[0], float(rewards[0]), False, self.episodes.over, of_lane(info, 0)
 
 
 class SpectrumAccessVectorEnv(VectorEnv):
@@ -47,27 +45,25 @@ class SpectrumAccessVectorEnv(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
-        self,
-        num_envs: int = 1,
-        scenario: Source = "quickstart",
-        observation: Observation = "belief",
-        history: int = 8,
-        render_mode: None = None,
+        self, num_envs: int = 1, scenario: Source = "quickstart", render_mode: None = None, **options: Any
     ) -> None:
-        self.episodes = _for_one_user(scenario, num_envs, observation, history)
+        self.episodes = for_one_user(scenario, num_envs, **options)
         self.num_envs = num_envs
         self.single_action_space = self.episodes.action_space()
         self.single_observation_space = self.episodes.observation_space()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._everyone = read_only(np.ones(num_envs, bool))
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
         return self.episodes.reset(seed), {}
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         if self.episodes.over:
-            observations, rewards = self.episodes.reset(None), np.zeros(self.num_envs)
+            observations, rewards, info = self.episodes.reset(None), np.zeros(self.num_envs), Info()
         else:
-            observations, rewards = self.episodes.step(actions)
-        return observations, rewards, np.zeros(self.num_envs, bool), np.full(self.num_envs, self.episodes.over), {}
+            observations, rewards, info = self.episodes.step(actions)
+            info |= {f"_{name}": self._everyone for name in info}  # Gymnasium's masks of who has each.
+        terminated = np.zeros(self.num_envs, bool)
+        return observations, rewards, terminated, ~terminated if self.episodes.over else terminated.copy(), info

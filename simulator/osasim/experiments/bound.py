@@ -4,6 +4,7 @@ import logging
 
 import pandas as pd
 
+from osasim.experiments.sweeping import tabulate
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.solvers.relaxation.lagrangian import lagrangian_bound, simplifications
@@ -21,7 +22,7 @@ def bound(scenario: Source, infinite: bool = False) -> pd.DataFrame:
         ignored.update(dict.fromkeys(simplifications(point.problem)))
         return pd.DataFrame([lagrangian_bound(point.problem, infinite)], columns=["bound", "price"])
 
-    table = load(scenario).tabulate(at)
+    table = tabulate(load(scenario), at)
     if ignored:
         logging.getLogger("osasim").info(f"The bound holds, but is looser for ignoring {' and '.join(ignored)}.")
     return table

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from osasim.engines.lineup import line_up
-from osasim.engines.simulate import Engine, best_width, choose_engine, simulate
-from osasim.experiments.executors import local_cores
-from osasim.experiments.jobs import Done
-from osasim.experiments.planning import plan, rough_seconds
-from osasim.experiments.run import gaps_left
-from osasim.experiments.store import check_folder, stored_jobs
-from osasim.experiments.study import Study
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
+from osasim.slotted.lanes import best_width
+from osasim.studies.executors import local_cores
+from osasim.studies.experiment import set_up
+from osasim.studies.jobs import Done
+from osasim.studies.planning import plan, rough_seconds
+from osasim.studies.precision import gaps_left
+from osasim.studies.simulate import Engine, choose_engine, simulate
+from osasim.studies.store import check_folder, stored_jobs
+from osasim.studies.study import Study
 
 _TRIAL_SECONDS = 0.1
 
@@ -35,12 +36,12 @@ def dry_run(
     if output is not None:
         check_folder(Path(output), study.identity())
         done = stored_jobs(Path(output))
-    usual_engine = choose_engine(line_up(study.points[0].scenario), engine)
+    usual_engine = choose_engine(set_up(study.points[0].scenario), engine)
     planned = [job for task in plan(gaps_left(study, done), usual_engine, engine, workers, {}) for job in task]
     tried = dict.fromkeys(study.points[place] for place in (0, len(study.points) // 2, -1))
-    set_up, slowness = np.mean([_trial(point.scenario, usual_engine) for point in tried], axis=0)
+    building, slowness = np.mean([_trial(point.scenario, usual_engine) for point in tried], axis=0)
     rough = sum(rough_seconds(job.point.scenario, usual_engine) * len(job.replications) for job in planned)
-    seconds = (set_up * len({job.point for job in planned}) + slowness * rough) / max(1, min(workers, len(planned)))
+    seconds = (building * len({job.point for job in planned}) + slowness * rough) / max(1, min(workers, len(planned)))
     return pd.DataFrame(
         [{"points": len(study.points), "jobs": len(planned), "workers": workers, "seconds": float(f"{seconds:.2g}")}]
     )
@@ -49,8 +50,8 @@ def dry_run(
 def _trial(scenario: Scenario, engine: Engine) -> tuple[float, float]:
     """The seconds that building the policies takes, and the true cost of a slot as a multiple of the rough one."""
     start, slots = time.perf_counter(), 0
-    lineup = line_up(scenario)
-    set_up = time.perf_counter() - start
+    experiment = set_up(scenario)
+    building = time.perf_counter() - start
 
     def advance(more: int) -> None:
         nonlocal slots
@@ -61,5 +62,5 @@ def _trial(scenario: Scenario, engine: Engine) -> tuple[float, float]:
     for _ in ("compiling", "timed"):
         start, slots = time.perf_counter(), 0
         with suppress(_LongEnoughError):
-            simulate(lineup, range(min(scenario.replications, best_width(scenario))), engine, advance)
-    return set_up, (time.perf_counter() - start) / (rough_seconds(scenario, engine) * slots / scenario.slots)
+            simulate(experiment, range(min(scenario.replications, best_width(scenario))), engine, advance)
+    return building, (time.perf_counter() - start) / (rough_seconds(scenario, engine) * slots / scenario.slots)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from osasim.channels.affine import require_within
-from osasim.channels.arms import FiniteArms
 from osasim.errors import InputError, TooLargeError
-from osasim.problem import Problem
+from osasim.experiments.sweeping import tabulate
+from osasim.problem import Problem, require_a_chain
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.schema import Floats, Integers
-from osasim.solvers.relaxation.arm_table import affine_kinds, tabulate
+from osasim.solvers.relaxation import arm_table
 from osasim.solvers.relaxation.indices import whittle_indices
 from osasim.solvers.relaxation.lagrangian import simplifications
 
@@ -35,10 +35,11 @@ def index(scenario: Source, beliefs: float | Sequence[float] | None = None, grid
     ignored: dict[str, None] = {}
 
     def at(point: Scenario) -> pd.DataFrame:
+        require_a_chain(point.problem)
         ignored.update(dict.fromkeys(simplifications(point.problem)))
         return _table(point.problem, beliefs, grid)
 
-    table = load(scenario).tabulate(at)
+    table = tabulate(load(scenario), at)
     if ignored:
         logging.getLogger("osasim").info(f"These indices ignore {' and '.join(ignored)}.")
     return table
@@ -46,7 +47,7 @@ def index(scenario: Source, beliefs: float | Sequence[float] | None = None, grid
 
 def _table(problem: Problem, beliefs: Any, grid: int | None) -> pd.DataFrame:
     if beliefs is None and grid is None:
-        table = tabulate(problem, _RESOLUTION)
+        table = arm_table.tabulate(problem, _RESOLUTION)
         kind, first, states = table.kind, table.first, table.label
     else:
         kind, first, states = _chosen_states(problem, beliefs, grid)
@@ -55,15 +56,15 @@ def _table(problem: Problem, beliefs: Any, grid: int | None) -> pd.DataFrame:
     channel = np.repeat(np.arange(problem.channels), lengths)
     place = np.arange(len(channel)) + (first[kind + 1] - lengths.cumsum())[channel]
     indices = whittle_indices(problem, first, states)
-    shown = states.astype(int) if isinstance(problem.arms, FiniteArms) else states
+    shown = states.astype(int) if problem.model.numbered_states else states
     return pd.DataFrame({"channel": channel, "state": shown[place], "index": indices[place]})
 
 
 def _chosen_states(problem: Problem, beliefs: Any, grid: int | None) -> tuple[Integers, Integers, Floats]:
     """Each channel's kind, where each kind's states begin, and the states."""
-    if isinstance(problem.arms, FiniteArms):
+    if problem.model.numbered_states:
         raise InputError('channels of model "finite" have numbered states, so beliefs and grid do not apply')
-    arms, kind = affine_kinds(problem)
+    arms, kind = arm_table.affine_kinds(problem)
     _limit_rows(problem.channels * (grid or np.size(beliefs)))
     kinds = len(arms.start)
     low, high = (np.zeros(kinds), np.ones(kinds)) if problem.markov else (arms.s_min, arms.s_max)

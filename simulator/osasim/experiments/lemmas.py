@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from osasim.experiments.solve import TIME_LIMIT, evaluate_entry, solvable_problem
+from osasim.evaluation.solving import TIME_LIMIT, evaluate_entry, solvable_problem
+from osasim.experiments.sweeping import tabulate
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.solvers.budget import Budget
@@ -16,7 +17,7 @@ def lemmas(scenario: Source, printed_recursion: bool = False) -> pd.DataFrame:
     `form` is "printed" or, for a misprinted statement, also "corrected". Positions count from 1, as in the paper.
     The lemmas are about the corrected W, unless `printed_recursion` is set.
     """
-    return load(scenario).tabulate(lambda point: _table(point, printed_recursion))
+    return tabulate(load(scenario), lambda point: _table(point, printed_recursion))
 
 
 def _table(point: Scenario, printed_recursion: bool) -> pd.DataFrame:

@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from osasim.channels.arms import FiniteArms
 from osasim.errors import InputError
+from osasim.experiments.sweeping import tabulate
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.solvers.relaxation.lagrangian import require_one_controller
@@ -22,7 +22,7 @@ def relaxation(scenario: Source, budget: Budget = "exactly") -> pd.DataFrame:
     """
     if budget not in get_args(Budget):
         raise InputError(f'budget = {budget!r}: must be "exactly" or "at-most"')
-    return load(scenario).tabulate(lambda point: _table(point, budget))
+    return tabulate(load(scenario), lambda point: _table(point, budget))
 
 
 def _table(point: Scenario, budget: Budget) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def _table(point: Scenario, budget: Budget) -> pd.DataFrame:
         {
             "channel": np.unique(table.kind, return_index=True)[1][kind],
             "arms": table.arms_of_kind[kind],
-            "state": table.label.astype(int) if isinstance(point.problem.arms, FiniteArms) else table.label,
+            "state": table.label.astype(int) if point.problem.model.numbered_states else table.label,
             "passive": solved.occupancy[:, 0],
             "active": solved.occupancy[:, 1],
             "play_probability": solved.play_probability,

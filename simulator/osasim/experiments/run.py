@@ -13,18 +13,18 @@ from typing import Any
 
 import tomli_w
 
-from osasim.engines.simulate import Engine, choose_engine
 from osasim.errors import InputError
-from osasim.experiments.executors import Executor, Progress, local_cores, on_processes, on_threads, work_through
-from osasim.experiments.jobs import Done, prepare
-from osasim.experiments.planning import SET_UP_SECONDS, Backlog, missing, rough_seconds
-from osasim.experiments.precision import wanted_replications
-from osasim.experiments.replay import first_difference
-from osasim.experiments.store import claimed, holds_work, remove_if_unused, store_identity, store_task, stored_jobs
-from osasim.experiments.study import Study, StudyPoint
-from osasim.experiments.tables import assemble
 from osasim.scenario.files import written_from
 from osasim.scenario.loading import Source, load
+from osasim.studies.executors import Executor, Progress, local_cores, on_processes, on_threads, work_through
+from osasim.studies.jobs import Done, prepare
+from osasim.studies.planning import SET_UP_SECONDS, Backlog, rough_seconds
+from osasim.studies.precision import gaps_left
+from osasim.studies.replay import first_difference
+from osasim.studies.simulate import Engine, choose_engine
+from osasim.studies.store import claimed, holds_work, remove_if_unused, store_identity, store_task, stored_jobs
+from osasim.studies.study import Study
+from osasim.studies.tables import assemble
 from osasim_analysis.results import Results
 from osasim_analysis.storage import save_results
 
@@ -50,12 +50,12 @@ def run(
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs = {jobs}: must be at least 1")
     study = Study(load(scenario))
-    usual_engine = choose_engine(prepare(study.points[0]).lineup, engine)
+    usual_engine = choose_engine(prepare(study.points[0]).experiment, engine)
     done: dict[str, list[Done]] = defaultdict(list)
     with ExitStack() as stack:
         workers, client = jobs or local_cores(), None
         if scheduler is not None:
-            from osasim.experiments.cluster import connected, on_cluster
+            from osasim.studies.cluster import connected, on_cluster
 
             client = stack.enter_context(connected(scheduler))
             workers = max(sum(client.nthreads().values()), workers)
@@ -77,6 +77,11 @@ def run(
                         store_task(folder, finished)
                     for job in finished:
                         done[job.point].append(job)
+                    if not client and backlog.engine == "slotted" and any("in_python" in job.facts for job in finished):
+                        # Threads cannot share that work, so what is left is planned again, perhaps for processes.
+                        backlog.engine = "event"
+                        progress(0, -sum(job.slots for task in backlog.tasks for job in task))
+                        backlog.tasks.clear()
         results = replace(assemble(study, done), folder=folder)
         if folder:
             tables = tomllib.loads(results.record["scenario_toml"])
@@ -102,14 +107,6 @@ def _reusable_jobs(folder: Path, study: Study, engine: Engine | None) -> dict[st
 def _say_how_to_resume(folder: Path, stopped_by: type[BaseException] | None, *details: Any) -> None:
     if stopped_by and issubclass(stopped_by, KeyboardInterrupt | OSError) and holds_work(folder):
         logger.info("The work so far is kept. To resume, repeat the command with -o %s", shlex.quote(folder.as_posix()))
-
-
-def gaps_left(study: Study, done: dict[str, list[Done]]) -> list[tuple[StudyPoint, range]]:
-    return [
-        (point, gap)
-        for point in study.points
-        for gap in missing(done[point.key], wanted_replications(point.scenario, done[point.key]))
-    ]
 
 
 def _local_executor(backlog: Backlog, progress: Progress) -> AbstractContextManager[Executor]:

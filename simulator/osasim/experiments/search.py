@@ -12,7 +12,7 @@ import tomli_w
 
 from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import InputError, TooLargeError
-from osasim.experiments.solve import evaluate_entry, solvable_problem
+from osasim.evaluation.solving import evaluate_entry, solvable_problem
 from osasim.folders import claim_file, new_results_folder, write_new
 from osasim.scenario import Scenario
 from osasim.scenario.entries import PolicyEntry
@@ -192,7 +192,7 @@ def _require_writable(scenario: Scenario, output: str | Path | bool) -> None:
 
 
 def _write(scenario: Scenario, path: Path) -> None:
-    tables = scenario.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+    tables = scenario.as_json(exclude_unset=True, exclude_none=True)
     tables["policies"] = [entry["name"] if len(entry) == 1 else entry for entry in tables["policies"]]
     if len(tables["channels"]) == 1:
         tables["channels"] = tables["channels"][0]

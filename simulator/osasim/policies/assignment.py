@@ -17,7 +17,7 @@ _BACKUP_SHARE = 1e-6  # what a look beyond the first is worth to a user that sen
 _SPARE, _FREE, _TAKEN = range(3)
 
 
-class Desk(NamedTuple):
+class Workspace(NamedTuple):
     score: Floats  # [channel, replication] what each channel is worth to a user of quality 1
     top: Floats  # [rank, replication] scratch
     offered: Any  # [rank, replication] scratch: the best channels
@@ -31,17 +31,19 @@ class Terms(NamedTuple):
     uses_one: bool
 
 
-Assign = Callable[[Radio, Desk, Terms], None]
+Assign = Callable[[Radio, Workspace, Terms], None]
 
 
-def make_desk(radio: Radio) -> Desk:
-    replications = radio.told.replications
+def make_workspace(radio: Radio) -> Workspace:
+    replications = radio.model.replications
     by_channel, by_rank = (len(radio.belief), replications), (len(radio.top), replications)
-    return Desk(np.zeros(by_channel), np.zeros(by_rank), np.zeros(by_rank, np.uint32), np.zeros(by_channel, np.uint8))
+    return Workspace(
+        np.zeros(by_channel), np.zeros(by_rank), np.zeros(by_rank, np.uint32), np.zeros(by_channel, np.uint8)
+    )
 
 
 def assigner(problem: Problem, switching_cost: float = 0.0) -> tuple[Assign, Terms]:
-    """The `inline` function that fills `radio.chosen` from `desk.score`, and its last argument."""
+    """The `inline` function that fills `radio.chosen` from `workspace.score`, and its last argument."""
     terms = Terms(switching_cost, problem.uses_one)
     alike = problem.quality is None and not any(terms)
     return _share_out if alike else _match, terms
@@ -58,33 +60,35 @@ def overflow_note(problem: Problem) -> str:
 def _crowding(radio: Radio) -> tuple[int, int]:
     """The users present, and the fewest channels that they must all share to have the rest to themselves."""
     users = 0
-    for lane in range(0, len(radio.slot), radio.told.replications):
+    for lane in range(0, len(radio.slot), radio.model.replications):
         users += radio.present[lane]
     surplus = users * len(radio.chosen) - len(radio.score)
     return users, -(-surplus // (users - 1)) if surplus > 0 else 0
 
 
 @inline
-def _offer_best(radio: Radio, desk: Desk, count: int) -> None:
+def _offer_best(radio: Radio, workspace: Workspace, count: int) -> None:
     if count:
-        select_best(desk.score, desk.top, desk.offered[:count], radio.told.random_ties, radio.key, radio.draws)
-    for channel in range(len(desk.status)):
-        for replication in range(radio.told.replications):
-            desk.status[channel, replication] = _SPARE
+        select_best(
+            workspace.score, workspace.top, workspace.offered[:count], radio.model.random_ties, radio.key, radio.draws
+        )
+    for channel in range(len(workspace.status)):
+        for replication in range(radio.model.replications):
+            workspace.status[channel, replication] = _SPARE
     for rank in range(count):
-        for replication in range(radio.told.replications):
-            desk.status[desk.offered[rank, replication], replication] = _FREE
+        for replication in range(radio.model.replications):
+            workspace.status[workspace.offered[rank, replication], replication] = _FREE
 
 
 @inline
-def _share_out(radio: Radio, desk: Desk, terms: Terms) -> None:
+def _share_out(radio: Radio, workspace: Workspace, terms: Terms) -> None:
     """Deal the best channels to users that value them alike. Whoever holds one already keeps it."""
-    replications, lanes, picks = radio.told.replications, len(radio.slot), len(radio.chosen)
+    replications, lanes, picks = radio.model.replications, len(radio.slot), len(radio.chosen)
     users, shared = _crowding(radio)
-    count = min(users * picks, len(desk.score) - shared)
-    _offer_best(radio, desk, count)
+    count = min(users * picks, len(workspace.score) - shared)
+    _offer_best(radio, workspace, count)
     for replication in range(replications):
-        status, offered, rank = desk.status[:, replication], desk.offered[:, replication], 0
+        status, offered, rank = workspace.status[:, replication], workspace.offered[:, replication], 0
         for pick in range(picks):
             for lane in range(replication, lanes, replications):
                 held = radio.chosen[pick, lane]
@@ -98,19 +102,19 @@ def _share_out(radio: Radio, desk: Desk, terms: Terms) -> None:
                     rank += 1
                 if rank < count and radio.present[lane] and radio.chosen[pick, lane] == NO_CHANNEL:
                     radio.chosen[pick, lane], status[offered[rank]] = offered[rank], _TAKEN
-    _place_other_looks(radio, desk, shared)
+    _place_other_looks(radio, workspace, shared)
 
 
 @inline
-def _place_other_looks(radio: Radio, desk: Desk, shared: int) -> None:
+def _place_other_looks(radio: Radio, workspace: Workspace, shared: int) -> None:
     """A user's last looks, if they have no channel, go to the spare ones. An absent user's may go anywhere."""
-    replications, picks = radio.told.replications, len(radio.chosen)
+    replications, picks = radio.model.replications, len(radio.chosen)
     for replication in range(replications):
         spare = -1
         for pick in range(picks):
             if pick >= picks - shared:
                 spare += 1
-                while desk.status[spare, replication] != _SPARE:
+                while workspace.status[spare, replication] != _SPARE:
                     spare += 1
             for lane in range(replication, len(radio.slot), replications):
                 if radio.chosen[pick, lane] == NO_CHANNEL:
@@ -118,12 +122,12 @@ def _place_other_looks(radio: Radio, desk: Desk, shared: int) -> None:
 
 
 @subroutine
-def _match(radio: Radio, desk: Desk, terms: Terms) -> None:
+def _match(radio: Radio, workspace: Workspace, terms: Terms) -> None:
     """The assignment with the highest total gain. Its rows are looks; a column that is no free channel means none."""
-    replications, picks, channels = radio.told.replications, len(radio.chosen), len(desk.score)
+    replications, picks, channels = radio.model.replications, len(radio.chosen), len(workspace.score)
     users, shared = _crowding(radio)
     if shared:
-        _offer_best(radio, desk, channels - shared)
+        _offer_best(radio, workspace, channels - shared)
     first_lanes = np.nonzero(radio.present[::replications])[0]
     loss = np.empty((users * picks, max(channels, users * picks)))
     work, links = np.empty((3, loss.shape[1] + 1)), np.empty((3, loss.shape[1] + 1), np.int64)
@@ -131,19 +135,19 @@ def _match(radio: Radio, desk: Desk, terms: Terms) -> None:
         for look in range(len(loss)):
             lane, pick = first_lanes[look // picks] * replications + replication, look % picks
             for column in range(loss.shape[1]):
-                if shared and (column >= channels or desk.status[column, replication] == _SPARE):
+                if shared and (column >= channels or workspace.status[column, replication] == _SPARE):
                     loss[look, column] = np.inf if pick < picks - shared else 0.0
                 else:
-                    loss[look, column] = -_gain(radio, desk.score[column, replication], terms, column, pick, lane)
+                    loss[look, column] = -_gain(radio, workspace.score[column, replication], terms, column, pick, lane)
         match_cheapest(loss, work, links)
         for lane in range(replication, len(radio.slot), replications):
             for pick in range(picks):
                 radio.chosen[pick, lane] = NO_CHANNEL
         for channel in range(channels):
             matched = links[0, channel]
-            if matched >= 0 and not (shared and desk.status[channel, replication] == _SPARE):
+            if matched >= 0 and not (shared and workspace.status[channel, replication] == _SPARE):
                 radio.chosen[matched % picks, first_lanes[matched // picks] * replications + replication] = channel
-    _place_other_looks(radio, desk, shared)
+    _place_other_looks(radio, workspace, shared)
 
 
 @inline

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.channels.arms import FiniteArms, Laws, arm_of
+from osasim.channels.models import Gain
 from osasim.compiling import inline
 from osasim.errors import InputError
 from osasim.policies.radio import NO_CHANNEL, Radio, draw_uniform
 from osasim.problem import Problem
 from osasim.schema import Floats
-from osasim.sensing.outcome import ACKED, GOOD_NEWS, INFORMED
+from osasim.sensing.outcome import ACKED, OBSERVED, SENSED_IDLE
 
 Reader = Callable[[Radio, Any, int, int], Any]
-"""An `inline` function of (radio, counts, channel, lane)."""
+"""An `inline` function of (radio, history, channel, lane)."""
 
 
-class Counts(NamedTuple):
+class History(NamedTuple):
     """What a radio has seen of each channel, as [channel, lane]. Floats, so that scores need no conversion."""
 
     looks: Floats
@@ -28,27 +28,27 @@ class Counts(NamedTuple):
     last_slot: Floats
 
 
-def make_counts(radio: Radio) -> Counts:
-    return Counts(*(np.full(radio.belief.shape, start) for start in (0.0, 0.0, 0.0, -1.0, -1.0)))
+def make_history(radio: Radio) -> History:
+    return History(*(np.full(radio.belief.shape, start) for start in (0.0, 0.0, 0.0, -1.0, -1.0)))
 
 
 @inline
-def count(radio: Radio, plan: Any, counts: Counts) -> None:
+def count(radio: Radio, plan: Any, history: History) -> None:
     for pick in range(len(radio.chosen)):
         for lane in range(len(radio.slot)):
             channel, outcome = radio.chosen[pick, lane], radio.outcome[pick, lane]
-            if outcome & INFORMED:
-                good_news = 1.0 if outcome & GOOD_NEWS else 0.0
-                counts.looks[channel, lane] += 1
-                counts.successes[channel, lane] += good_news
-                counts.acks[channel, lane] += outcome & ACKED != 0
-                counts.last_seen[channel, lane] = good_news
-                counts.last_slot[channel, lane] = radio.slot[lane]
+            if outcome & OBSERVED:
+                sensed_idle = 1.0 if outcome & SENSED_IDLE else 0.0
+                history.looks[channel, lane] += 1
+                history.successes[channel, lane] += sensed_idle
+                history.acks[channel, lane] += outcome & ACKED != 0
+                history.last_seen[channel, lane] = sensed_idle
+                history.last_slot[channel, lane] = radio.slot[lane]
 
 
 class Feature(NamedTuple):
     read: Reader
-    needs: str = ""  # "beliefs" or "counts"
+    needs: str = ""  # "beliefs" or "history"
     two_state_only: bool = False
 
 
@@ -57,7 +57,7 @@ def _feature(read: Reader, needs: str = "", two_state_only: bool = False) -> Fea
 
 
 @inline
-def is_tuned(radio: Radio, counts: Any, channel: int, lane: int) -> bool:
+def is_tuned(radio: Radio, history: Any, channel: int, lane: int) -> bool:
     tuned = False
     for pick in range(len(radio.chosen)):
         tuned |= radio.chosen[pick, lane] == channel
@@ -65,28 +65,30 @@ def is_tuned(radio: Radio, counts: Any, channel: int, lane: int) -> bool:
 
 
 @inline
-def _bandwidth(radio: Radio, counts: Any, channel: int, lane: int) -> Any:
-    return radio.told.arms.reward_slope[channel]
+def _bandwidth(radio: Radio, history: Any, channel: int, lane: int) -> Any:
+    return radio.model.arms.reward_slope[channel]
 
 
 _FEATURES = {
-    "channel": _feature(lambda radio, counts, channel, lane: channel),
-    "channels": _feature(lambda radio, counts, channel, lane: len(radio.belief)),
-    "slot": _feature(lambda radio, counts, channel, lane: radio.slot[lane]),
-    "slots": _feature(lambda radio, counts, channel, lane: radio.told.slots),
-    "user": _feature(lambda radio, counts, channel, lane: radio.user[lane]),
-    "users": _feature(lambda radio, counts, channel, lane: radio.told.users),
-    "random": _feature(lambda radio, counts, channel, lane: draw_uniform(radio.key, radio.draws, lane)),
+    "channel": _feature(lambda radio, history, channel, lane: channel),
+    "channels": _feature(lambda radio, history, channel, lane: len(radio.belief)),
+    "slot": _feature(lambda radio, history, channel, lane: radio.slot[lane]),
+    "slots": _feature(lambda radio, history, channel, lane: radio.model.slots),
+    "user": _feature(lambda radio, history, channel, lane: radio.user[lane]),
+    "users": _feature(lambda radio, history, channel, lane: radio.model.users),
+    "random": _feature(lambda radio, history, channel, lane: draw_uniform(radio.key, radio.draws, lane)),
     "tuned": Feature(is_tuned),
-    "belief": _feature(lambda radio, counts, channel, lane: radio.belief[channel, lane], "beliefs"),
-    "p01": _feature(lambda radio, counts, channel, lane: radio.told.arms.s_min[channel], two_state_only=True),
-    "p11": _feature(lambda radio, counts, channel, lane: radio.told.arms.s_max[channel], two_state_only=True),
+    "belief": _feature(lambda radio, history, channel, lane: radio.belief[channel, lane], "beliefs"),
+    "p01": _feature(lambda radio, history, channel, lane: radio.model.arms.s_min[channel], two_state_only=True),
+    "p11": _feature(lambda radio, history, channel, lane: radio.model.arms.s_max[channel], two_state_only=True),
     "bandwidth": Feature(_bandwidth, two_state_only=True),
-    "looks": _feature(lambda radio, counts, channel, lane: counts.looks[channel, lane], "counts"),
-    "successes": _feature(lambda radio, counts, channel, lane: counts.successes[channel, lane], "counts"),
-    "acks": _feature(lambda radio, counts, channel, lane: counts.acks[channel, lane], "counts"),
-    "last_seen": _feature(lambda radio, counts, channel, lane: counts.last_seen[channel, lane], "counts"),
-    "age": _feature(lambda radio, counts, channel, lane: radio.slot[lane] - counts.last_slot[channel, lane], "counts"),
+    "looks": _feature(lambda radio, history, channel, lane: history.looks[channel, lane], "history"),
+    "successes": _feature(lambda radio, history, channel, lane: history.successes[channel, lane], "history"),
+    "acks": _feature(lambda radio, history, channel, lane: history.acks[channel, lane], "history"),
+    "last_seen": _feature(lambda radio, history, channel, lane: history.last_seen[channel, lane], "history"),
+    "age": _feature(
+        lambda radio, history, channel, lane: radio.slot[lane] - history.last_slot[channel, lane], "history"
+    ),
 }
 FEATURE_NAMES = ("reward", *_FEATURES)
 MODEL_FEATURES = {"reward", "belief", "p01", "p11"}
@@ -105,26 +107,16 @@ def feature(name: str, problem: Problem) -> Feature:
 
 def reward_reader(problem: Problem) -> Reader:
     """What sensing a channel is expected to add to this slot's reward."""
-    gross = _gain_of_finite_arm if isinstance(problem.arms, FiniteArms) else _reward_under(problem.laws)
+    gross = _reward_by(problem.model.gain)
     gross = gross if problem.quality is None else _times_quality(gross)
     return _less_switching_cost(gross) if problem.switching_cost else gross
 
 
-@inline
-def _gain_of_finite_arm(radio: Radio, counts: Any, channel: int, lane: int) -> Any:
-    arms = radio.told.arms
-    kind, state = arms.kind[channel], int(radio.belief[channel, lane])
-    return arms.rewards[kind, 1, state] - arms.rewards[kind, 0, state]
-
-
 @cache
-def _reward_under(laws: Laws) -> Reader:
-    expected_reward = laws.expected_reward
-
+def _reward_by(gain: Gain) -> Reader:
     @inline
-    def reward(radio: Radio, counts: Any, channel: int, lane: int) -> Any:
-        if_sent = expected_reward(arm_of(radio.told.arms, channel), radio.belief[channel, lane])
-        return if_sent * radio.told.sensor.send_if_idle[channel]
+    def reward(radio: Radio, history: Any, channel: int, lane: int) -> Any:
+        return gain(radio.model.arms, channel, radio.belief[channel, lane]) * radio.model.sensor.send_if_idle[channel]
 
     return reward
 
@@ -132,15 +124,15 @@ def _reward_under(laws: Laws) -> Reader:
 @cache
 def _times_quality(gross: Reader) -> Reader:
     return inline(
-        lambda radio, counts, channel, lane: gross(radio, counts, channel, lane) * radio.quality[channel, lane]
+        lambda radio, history, channel, lane: gross(radio, history, channel, lane) * radio.quality[channel, lane]
     )
 
 
 @cache
 def _less_switching_cost(gross: Reader) -> Reader:
     @inline
-    def reward(radio: Radio, counts: Any, channel: int, lane: int) -> Any:
-        stays = radio.chosen[0, lane] == NO_CHANNEL or is_tuned(radio, counts, channel, lane)
-        return gross(radio, counts, channel, lane) - (0.0 if stays else radio.told.switching_cost)
+    def reward(radio: Radio, history: Any, channel: int, lane: int) -> Any:
+        stays = radio.chosen[0, lane] == NO_CHANNEL or is_tuned(radio, history, channel, lane)
+        return gross(radio, history, channel, lane) - (0.0 if stays else radio.model.switching_cost)
 
     return reward

@@ -1,23 +1,18 @@
-"""What a policy is, and the names by which scenarios find the built-in ones."""
+"""What a policy is, and what it declares of itself."""
 
-import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
-import osasim.policies
-from osasim.compiling import inline
+from osasim.compiling.steps import Call, call, holds_own_code
 from osasim.policies.radio import Radio
+from osasim.policies.ranking import chooser
+from osasim.problem import Problem
+from osasim.solvers.budget import Budget
+from osasim.solvers.horizon import Evaluation, Horizon
 
 Step = Callable[[Radio, Any, Any], None]
 """An `inline` function of (radio, plan, memory) that works on all lanes."""
-
-
-@inline
-def learn_nothing(radio: Radio, plan: Any, memory: Any) -> None:
-    pass
 
 
 def no_memory(radio: Radio) -> tuple[()]:
@@ -28,52 +23,65 @@ def no_memory(radio: Radio) -> tuple[()]:
 class Policy:
     """A rule, made ready for one problem.
 
-    The engines compile once for each pair of `choose` and `learn`. So numbers belong in `plan`, never in a
-    closure, and a function that makes closures is cached.
+    Each step is compiled once. So numbers belong in `plan`, never in a closure, and a function that makes closures
+    is cached.
     """
 
     choose: Step
-    """Fills `radio.chosen` with different channels."""
-    learn: Step = learn_nothing
+    """Fills `radio.chosen` with different channels or, with `scores`, fills `radio.score`."""
+    learn: Step | None = None
     """Reads `radio.outcome`, after the beliefs have moved on and before `radio.slot` does."""
     plan: Any = ()
     """Numbers and tables that never change, shared by all lanes and threads."""
     memory: Callable[[Radio], Any] = no_memory
     """Makes a tuple of the arrays that do change, each with the lane as its last axis. Tuples may nest."""
+    send: Step | None = None
+    """After sensing, sets or clears `SENT` in `radio.outcome`."""
+    scores: bool = False
+    """The channels with the highest scores are sensed, under the scenario's rule for ties."""
     uses_beliefs: bool = True
+    uses_rewards: bool = False
+    """It reads `radio.reward` or `radio.rate`."""
+    uses_acks: bool = False
+    plans: bool = False
+    """It was built from the model, though it may keep no beliefs."""
     learner: bool = False
     """It is not told p01 and p11. Its ties are random by default, and its regret is reported."""
     oracle: bool = False
     """It knows what no radio could: `radio.belief` holds the true states."""
     central: bool = False
     """One controller acts for all its users: its memory's last axis is the replication, and outlasts any user."""
+    assigns: bool = False
+    """It gives its users different channels, while there are enough."""
+    may_be_silent: bool = False
+    has_instances: bool = False
+    """Its memory holds objects. It leaves an absent user's alone, and so needs no new one when the user joins."""
+    stationary: bool = False
+    """Its choices follow from its beliefs and memory, whatever the slot's number."""
+    myopic: bool = False
+    """On equal channels it is the myopic policy, so what is known of that holds for it."""
+    value: Callable[[Problem, Horizon, Budget], Evaluation | None] | None = None
+    """Its exact value on the true problem, where that is quicker than running its steps on every outcome."""
+    collision_cap: float | None = None
+    """It asks the network to send by the rule of `osasim.solvers.periodic`, under this cap."""
     memory_bytes: int = 0
     """For each lane, if it is far more than a few numbers a channel. The engine then runs fewer lanes at once."""
     compiled: bool = True
+    """Otherwise its steps are called from Python."""
     note: str = ""
     """Anything that a reader of its results must know."""
 
+    @property
+    def is_open(self) -> bool:
+        """It runs a class or a function that the engine knows nothing of."""
+        return self.has_instances or not self.compiled or holds_own_code(self.plan)
 
-Builder = TypeVar("Builder", bound=Callable[..., Policy])
-_builders: dict[str, Callable[..., Policy]] = {}
+    @property
+    def needs_model(self) -> bool:
+        return self.plans or self.learner or (self.uses_beliefs and not self.oracle)
 
+    def calls(self, step: Step | None, radio: Radio, memory: Any) -> list[Call]:
+        return [Call(step, (radio, self.plan, memory), not self.compiled)] if step else []
 
-def register(name: str) -> Callable[[Builder], Builder]:
-    """Name a function `(problem, **parameters) -> Policy`.
-
-    Its annotations validate the parameters, and the first line of its docstring describes it to users.
-    It raises `InputError` for a problem on which the policy has no meaning.
-    """
-
-    def add(builder: Builder) -> Builder:
-        _builders[name] = builder
-        return builder
-
-    return add
-
-
-@cache
-def built_in() -> dict[str, Callable[..., Policy]]:
-    for module in pkgutil.iter_modules(osasim.policies.__path__):
-        import_module(f"osasim.policies.{module.name}")
-    return dict(sorted(_builders.items()))
+    def choosing(self, radio: Radio, memory: Any) -> list[Call]:
+        return self.calls(self.choose, radio, memory) + [call(chooser(len(radio.chosen)), radio)] * self.scores

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from osasim import SILENT
 from osasim.compiling import inline
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
@@ -18,13 +19,16 @@ from osasim.streams import Role, stream_keys, uniform
 NO_CHANNEL = np.uint32(2**32 - 1)
 """What `Radio.chosen` holds before the first slot."""
 
+NOT_SENSING = np.uint32(SILENT % 2**32)
+"""What it holds for a silent user."""
+
 SPARE_RANKS = 3
 """Rows of `Radio.top` beyond one for each look."""
 
 Lanes = TypeVar("Lanes", bound=tuple[Any, ...])
 
 
-class Told(NamedTuple):
+class RadioModel(NamedTuple):
     """What all lanes know, and what never changes."""
 
     arms: Any
@@ -34,15 +38,17 @@ class Told(NamedTuple):
     replications: int  # lanes for each user
     switching_cost: float
     random_ties: bool
-    tracks_beliefs: bool
+    mean_rate: Floats  # [channel] while idle; the arms' rewards allow for it
 
 
 class Radio(NamedTuple):
-    told: Told
+    model: RadioModel
     belief: Floats  # [channel, lane] P(idle) in the coming slot; for observed arms, their state
-    quality: Floats  # [channel, lane] this user's multiple of the channel's bandwidth
+    quality: Floats  # [channel, lane] this user's multiple of the arm's reward, with the rate that it expects now
     chosen: Any  # [pick, lane] the channels to sense; on entering `choose`, those of the last slot
     outcome: Any  # [pick, lane] flags of `osasim.sensing.outcome` for those channels
+    rate: Floats  # [pick, lane] what sensing showed, for a policy that `uses_rewards`
+    reward: Floats  # [pick, lane] what the look earned, likewise
     slot: Integers  # [lane] slots since the user joined
     present: Any  # [lane] the user has joined and has not left
     user: Integers  # [lane]
@@ -58,28 +64,28 @@ def make_radio(
     replications: range,
     users: Sequence[int] = (0,),
     *,
-    quality: Floats | None = None,
     random_ties: bool = False,
-    tracks_beliefs: bool = True,
 ) -> Radio:
-    """A radio before its first slot. `quality` is [user, channel], over all the scenario's users."""
+    """A radio before its first slot."""
     user = np.repeat(np.asarray(users, np.int64), len(replications))
     by_channel, by_pick = (problem.channels, len(user)), (problem.per_slot, len(user))
     return Radio(
-        Told(
+        RadioModel(
             problem.arms,
             problem.sensor,
             problem.slots,
             problem.users,
             len(replications),
-            problem.switching_cost,
+            float(problem.switching_cost),
             random_ties,
-            tracks_beliefs,
+            rates.mean if (rates := getattr(problem.model, "rates", None)) else np.ones(0),
         ),
         belief=np.repeat(problem.arms.start[:, None], len(user), axis=1),
-        quality=np.ones(by_channel) if quality is None else quality[user].T.copy(),
+        quality=np.ones(by_channel) if problem.quality is None else problem.quality[user].T.copy(),
         chosen=np.full(by_pick, NO_CHANNEL),
         outcome=np.zeros(by_pick, np.uint8),
+        rate=np.zeros(by_pick),
+        reward=np.zeros(by_pick),
         slot=np.zeros(len(user), np.int64),
         present=np.ones(len(user), np.bool_),
         user=user,
@@ -109,7 +115,13 @@ def lane_arrays(memory: tuple[Any, ...]) -> Iterator[Any]:
 
 
 def _nests(field: Any) -> bool:
-    return isinstance(field, tuple) and not isinstance(field, Told)
+    return isinstance(field, tuple) and not isinstance(field, RadioModel)
+
+
+@inline
+def tick(radio: Radio) -> None:
+    for lane in range(len(radio.slot)):
+        radio.slot[lane] += 1
 
 
 @inline

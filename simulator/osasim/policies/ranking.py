@@ -28,7 +28,7 @@ def choose_one_best(radio: Radio) -> None:
             leader = _better(leader, firsts[lane], first)
             leader = _better(leader, seconds[lane], second)
             best[lane], chosen[lane] = _better(leader, thirds[lane], third)
-    if radio.told.random_ties:
+    if radio.model.random_ties:
         tied = radio.top[1]
         _count_equal(score, best, tied)
         for lane in range(len(best)):
@@ -65,7 +65,7 @@ def nth_equal(score: Floats, lane: int, value: float, place: int) -> int:
 @inline
 def choose_best(radio: Radio) -> None:
     """Fill `radio.chosen`, in channel order, with the channels that lead `radio.score`."""
-    select_best(radio.score, radio.top, radio.chosen, radio.told.random_ties, radio.key, radio.draws)
+    select_best(radio.score, radio.top, radio.chosen, radio.model.random_ties, radio.key, radio.draws)
 
 
 @inline
@@ -200,7 +200,7 @@ def choose_highest_ranks(radio: Radio, ranks: int) -> None:
             cutoff[lane] += digit * (count[lane] >= picks)
             count[lane] = 0
         digit //= 2
-    take_from_cutoff(score, radio.top, radio.chosen, radio.told.random_ties, radio.key, radio.draws)
+    take_from_cutoff(score, radio.top, radio.chosen, radio.model.random_ties, radio.key, radio.draws)
 
 
 @inline

@@ -58,6 +58,8 @@ def written_from(destination: Path, tables: dict[str, Any], folder: Path, data: 
 
     # A policy opens its own parameters, and does not know where the scenario lies.
     return {
-        key: renamed(value, relative, folder, () if key in ("policies", "regret_against") else data)
+        key: renamed(
+            value, relative, folder, () if key in ("policies", "regret_against", "metrics", "reward") else data
+        )
         for key, value in tables.items()
     }

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from osasim.policies.policy import built_in
+from osasim.channels.jammers import JAMMERS
+from osasim.policies.registry import BUILT_IN
 from osasim.scenario.scenario import Scenario
 
 
@@ -18,10 +19,14 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = Scenario.model_json_schema(schema_generator=_ForEditors)
     keys = schema["properties"]
-    name = {"anyOf": [{"enum": list(built_in())}, {"type": "string", "pattern": ":"}]}
+    name = {"anyOf": [{"enum": list(BUILT_IN)}, {"type": "string", "pattern": ":"}]}
     entry = schema["$defs"]["PolicyEntry"]
     entry["properties"]["name"] |= name
     schema["$defs"]["PolicyEntry"] = {"anyOf": [name, entry]}
+    own = schema["$defs"]["OwnChannels"]
+    own["properties"]["model"] |= {"anyOf": [{"enum": list(JAMMERS)}, name["anyOf"][1]]}
+    for kind in ("MetricEntry", "RewardEntry"):
+        schema["$defs"][kind] = {"anyOf": [{"type": "string"}, schema["$defs"][kind]]}
     periods = schema["$defs"]["Distribution"]
     schema["$defs"]["Distribution"] = {"anyOf": [periods["properties"]["mean"], periods]}
     for key in ("channels", "figure"):
@@ -30,4 +35,5 @@ def json_schema() -> dict[str, Any]:
     # Any key may come from the scenario that is extended, or from the sweep.
     for table in (schema, periods, *schema["$defs"].values()):
         table.pop("required", None)
+    own["required"] = ["model"]
     return {"$schema": _ForEditors.schema_dialect, **schema}

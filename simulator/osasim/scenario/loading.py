@@ -7,7 +7,7 @@ from typing import Any
 
 import osasim_scenarios
 from osasim.errors import InputError, suggestion
-from osasim.policies.files import forget
+from osasim.plugins.files import forget
 from osasim.scenario.scenario import Scenario
 
 Source = Scenario | str | Path | Mapping[str, Any]
@@ -21,7 +21,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     """A scenario from a file, the name of a shipped one or a dictionary, with dotted keys overridden."""
     forget()  # Every function of the API starts here, and so sees the user's files as they are now.
     if isinstance(source, Scenario):
-        return source.replace(overrides) if overrides else source
+        return source.replace(overrides) if overrides else source.fresh()
     if isinstance(source, Mapping):
         return Scenario.from_tables(_extended(dict(source), Path(), ()), overrides)
     path = find(source)

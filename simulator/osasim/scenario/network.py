@@ -33,7 +33,7 @@ class NetworkKeys(Table):
         return cast("Scenario", self)
 
     @property
-    def network_departures(self) -> list[str]:
+    def network_mismatches(self) -> list[str]:
         """How the network differs from a radio that always has something to send."""
         differences = {
             "packets queue": not self.traffic.saturated,
@@ -42,7 +42,6 @@ class NetworkKeys(Table):
             "[radio] sets times or powers": self.radio != _DEFAULTS["radio"],
             "[topology] limits who hears whom": self.topology != _DEFAULTS["topology"],
             "a warm-up is left out": bool(self.warmup),
-            "periodic sensing sends on channels that it did not sense": bool(self.capped_policies),
         }
         return [reason for reason, holds in differences.items() if holds]
 
@@ -54,7 +53,7 @@ class NetworkKeys(Table):
     @cached_property
     def needs_network(self) -> bool:
         """Whether only the network simulator can run it. Naming `[traffic]` or `[mac]` at all asks for its metrics."""
-        return self.continuous or bool(self.network_departures or {"traffic", "mac"} & self.model_fields_set)
+        return self.continuous or bool(self.network_mismatches or {"traffic", "mac"} & self.model_fields_set)
 
     @cached_property
     def graph(self) -> Graph:
@@ -93,7 +92,11 @@ class NetworkKeys(Table):
 
     @model_validator(mode="after")
     def _check_network(self) -> Self:
-        if self.needs_network:
+        if self.needs_network or self.capped_policies:
+            if self._whole.reward or any(entry.is_own for entry in self._whole.metrics):
+                raise InputError(
+                    "a reward and a metric of your own read slots, so they need a scenario with no network"
+                )
             if self._whole.band.observed:
                 raise InputError(
                     f'channels of model "{self._whole.channels[0].model}" are neither idle nor busy, so they carry no '

@@ -60,7 +60,7 @@ def _assign(node: Any, path: list[str], value: Any, key: str) -> Any:
     if isinstance(node, list):
         places, rest = _places(node, path, key)
         return [_assign(item, rest, value, key) if place in places else item for place, item in enumerate(node)]
-    if not isinstance(node, dict | None) and key.startswith(("policies.", "regret_against.")):
+    if not isinstance(node, dict | None) and key.startswith(("policies.", "regret_against.", "metrics.", "reward.")):
         node = {"name": node}
     if not isinstance(node, dict | None):
         raise InputError(f"{key}: {node!r} is a single value, and has no key {step!r}")
@@ -73,11 +73,11 @@ def _places(items: list[Any], path: list[str], key: str) -> tuple[list[int], lis
         if int(step) >= len(items):
             raise InputError(f"{key}: the list has positions 0 to {len(items) - 1}")
         return [int(step)], rest
-    if not key.startswith("policies."):
+    if not key.startswith(("policies.", "metrics.")):
         return list(range(len(items))), path
     names = [_names(item) for item in items]
     if not (places := [place for place, each in enumerate(names) if step in each]):
-        raise InputError(f"{key}: no policy {step!r} is listed; {suggestion(step, set().union(*names))}")
+        raise InputError(f"{key}: nothing called {step!r} is listed; {suggestion(step, set().union(*names))}")
     return places, rest
 
 

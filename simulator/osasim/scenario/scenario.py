@@ -1,7 +1,8 @@
 """A whole scenario: its keys, and the checks that span its tables."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+import reprlib
+from collections.abc import Iterator, Mapping
 from functools import cached_property, reduce
 from operator import or_
 from pathlib import Path
@@ -17,14 +18,20 @@ from pydantic import (
     model_validator,
 )
 
-from osasim.channels.band import Band, models
+from osasim.channels.band import MODELS, Band
 from osasim.channels.group import ChannelGroup
+from osasim.channels.jammers import JAMMERS
+from osasim.channels.own import OwnChannels
+from osasim.compiling.own_code import OwnFunction
 from osasim.errors import InputError, suggestion
+from osasim.plugins.classes import PlainClass
+from osasim.plugins.entry import in_json, is_in_a_file
 from osasim.problem import Problem
 from osasim.scenario import sweep
 from osasim.scenario.entries import PolicyEntry, distinct_labels
 from osasim.scenario.mac import Mac
 from osasim.scenario.network import NetworkKeys
+from osasim.scenario.objectives import MetricEntry, RewardEntry
 from osasim.scenario.overrides import with_overrides
 from osasim.scenario.study import MAX_REPLICATIONS, FigureTable, Precision
 from osasim.scenario.traffic import Traffic
@@ -32,21 +39,36 @@ from osasim.scenario.users import Users
 from osasim.schema import Count, Index, Probability, explain
 from osasim.sensing.table import Sensing
 
-MODELS = models()
 MAX_SLOTS = 10**10
-DEFAULT_SLOTS = 1000
+DEFAULT_SLOTS, DEFAULT_REPLICATIONS = 1000, 100
+_TAKEN_NAMES = {
+    "policy",
+    "point",
+    "replication",
+    "throughput",
+    "reward",
+    "regret",
+    "gap",
+    "age",
+    "switches",
+    "fairness",
+}
 
 
 def _with_model(group: Any) -> Any:
     if not isinstance(group, dict):
         raise InputError("must be a table, such as [channels] with count, p01 and p11")
-    if (model := str(group.get("model", "markov")).lower()) not in MODELS:
-        raise InputError(f"unknown model {group['model']!r}; {suggestion(model, MODELS)}")
+    if not isinstance(model := group.get("model", "markov"), str | int | float) or is_in_a_file(model):
+        return group
+    if (model := str(model).lower()) not in MODELS | JAMMERS:
+        hint = "name the class too, as file.py:Name" if model.endswith(".py") else suggestion(model, MODELS | JAMMERS)
+        raise InputError(f"unknown model {group['model']!r}; {hint}")
     return group | {"model": model}
 
 
 def _model_tag(group: Any) -> str:
-    return f"<{group['model'] if isinstance(group, dict) else group.model}>"
+    model = group["model"] if isinstance(group, dict) else group.model
+    return f"<{model if isinstance(model, str) and model in MODELS else 'own'}>"
 
 
 def _tables_with(key: str) -> list[str]:
@@ -61,12 +83,10 @@ def _tables_with(key: str) -> list[str]:
 
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     AnyGroup = ChannelGroup
 else:
     AnyGroup = Annotated[
-        reduce(or_, (Annotated[model, Tag(f"<{name}>")] for name, model in MODELS.items())),
+        reduce(or_, (Annotated[model, Tag(f"<{name}>")] for name, model in (MODELS | {"own": OwnChannels}).items())),
         Discriminator(_model_tag),
         BeforeValidator(_with_model),
     ]
@@ -87,16 +107,19 @@ class Scenario(NetworkKeys):
     channels: Annotated[list[AnyGroup], Field(min_length=1)]
     given_slots: Annotated[Count, Field(le=MAX_SLOTS)] | None = Field(None, alias="slots")
     """Slots in each replication. The default is the length of a trace, or else 1000."""
-    replications: Annotated[Count, Field(le=MAX_REPLICATIONS)] = 100
+    given_replications: Annotated[Count, Field(le=MAX_REPLICATIONS)] | None = Field(None, alias="replications")
+    """The default is 100, or the number of histories in a trace that has several."""
     seed: Annotated[Index, Field(lt=2**64)] = 0
     discount: Probability = 1.0
     policies: Annotated[list[PolicyEntry], Field(min_length=1, validate_default=True)] = ["myopic", "random"]  # type: ignore[list-item]
     ties: Literal["first", "random"] | None = None
     """The default is "first" for one user with a known model, and "random" for learners and several users."""
-    metrics: list[str] = []
+    metrics: list[MetricEntry] = []
     """Metrics to report beside those that the scenario calls for."""
+    reward: RewardEntry | None = None
+    """What a slot earns. The default is its throughput."""
     regret_against: PolicyEntry | None = None
-    """The benchmark of regret: "best-fixed", "genie" or any policy. With a learner, the default is best-fixed."""
+    """The benchmark of regret: "best-fixed", "genie" or any policy. With a learner, the default is best-mean."""
     sensing: Sensing = Sensing()
     users: Users = Users()
     gap_to: Literal["optimum", "bound"] | None = None
@@ -137,7 +160,11 @@ class Scenario(NetworkKeys):
             return scenario
         except (ValidationError, InputError) as error:
             message = explain(error) if isinstance(error, ValidationError) else str(error)
-            if (stray := re.search(r": unknown key '(\w+)'", message)) and stray[1] in {"slots", *cls.model_fields}:
+            if (stray := re.search(r": unknown key '(\w+)'", message)) and stray[1] in {
+                "slots",
+                "replications",
+                *cls.model_fields,
+            }:
                 message = f"{message[: stray.end()]}; it belongs above the first [table]"
             elif (stray := re.match(r"unknown key '(\w+)'", message)) and (homes := _tables_with(stray[1])):
                 message = f"{stray[0]}; did you mean {' or '.join(f'{home}.{stray[1]}' for home in homes)}?"
@@ -148,6 +175,16 @@ class Scenario(NetworkKeys):
     def tables(self) -> dict[str, Any]:
         """The keys that were given, in the form that `from_tables` takes."""
         return self.model_dump(by_alias=True, exclude_unset=True)
+
+    def as_json(self, **options: Any) -> dict[str, Any]:
+        """A parameter from Python that JSON lacks is given by its name and digest."""
+        return self.model_dump(mode="json", by_alias=True, fallback=in_json, **options)
+
+    def check_code(self) -> None:
+        """Refuse parameters that users' files do not take. This runs the files."""
+        for entry in filter(None, [*self.policies, self.regret_against]):
+            entry.check()
+        self.band.plain_classes, self.own_metrics, self.problem.reward_range and self.reward_function  # noqa: B018
 
     def replace(self, overrides: Mapping[str, Any]) -> Self:
         """A copy with some dotted keys changed."""
@@ -164,16 +201,18 @@ class Scenario(NetworkKeys):
                 setting, self.from_tables(tables, setting, self._folder, f"{self.name}: at sweep point {setting}")
             )
 
-    def tabulate(self, compute: "Callable[[Scenario], pd.DataFrame]") -> "pd.DataFrame":
-        """One table for the whole sweep, with a leading column for each swept key."""
-        import pandas as pd
+    def require_replications(self, numbers: list[int]) -> None:
+        """Any whole numbers will do, unless a trace has only so many histories."""
+        histories = self.band.recorded_replications or 2**40
+        if not numbers or not all(isinstance(number, int) and 0 <= number < histories for number in numbers):
+            most = f"to {histories - 1}" if self.band.recorded_replications else "up"
+            raise InputError(f"replications = {reprlib.repr(numbers)}: must be whole numbers from 0 {most}")
 
-        parts = []
-        for setting, scenario in self.points():
-            table = compute(scenario)
-            keys = {key: sweep.as_cell(value) for key, value in setting.items()}
-            parts.append(pd.concat([pd.DataFrame(keys, index=table.index), table], axis=1))
-        return pd.concat(parts, ignore_index=True)
+    def fresh(self, **changes: Any) -> Self:
+        """A copy that looks again at the files and the code that it names. The changes are not validated."""
+        state = self.__getstate__()
+        (copy := object.__new__(type(self))).__setstate__(state | {"__dict__": state["__dict__"] | changes})
+        return copy
 
     def __getstate__(self) -> dict[Any, Any]:
         """Without the cached properties, which another process works out again."""
@@ -193,6 +232,11 @@ class Scenario(NetworkKeys):
             )
         if (recorded := self.band.recorded_slots) and self.slots > recorded:
             raise InputError(f"slots = {self.slots}: the trace has only {recorded}, and is never looped")
+        if (histories := self.band.recorded_replications) and max(
+            self.replications, self.precision.max_replications if self.precision else 0
+        ) > histories:
+            key = "precision.max_replications" if self.precision else "replications"
+            raise InputError(f"the trace has only {histories} histories, and none is played twice; lower {key} to that")
         if self.band.observed:
             self._refuse_radio_features()
         for entry in self.policies:
@@ -203,6 +247,9 @@ class Scenario(NetworkKeys):
         for figure in self.figure:
             figure.check_against(list(sweep.axes(self.sweep)))
         distinct_labels(self.policies)
+        titles = [entry.title for entry in self.metrics if entry.is_own]
+        for title in filter(lambda title: titles.count(title) > 1 or title in _TAKEN_NAMES, titles):
+            raise InputError(f"metrics: the name {title!r} is taken; give that metric a label")
         self.users.qualities(self.band.size)
         return self
 
@@ -224,39 +271,56 @@ class Scenario(NetworkKeys):
         return self._folder
 
     @property
+    def replications(self) -> int:
+        return self.given_replications or self.band.recorded_replications or DEFAULT_REPLICATIONS
+
+    @property
     def labels(self) -> list[str]:
         return distinct_labels(self.policies)
 
     @cached_property
     def band(self) -> Band:
-        return Band(self.channels, self.slot_time)
+        return Band(self.channels, self.slot_time, {"users": self.users.count, "per_slot": self.sensing.per_slot})
+
+    @property
+    def metric_names(self) -> list[str]:
+        """Of the built-in metrics that it names."""
+        return [entry.name for entry in self.metrics if not entry.is_own]
+
+    @cached_property
+    def own_metrics(self) -> dict[str, PlainClass]:
+        return {entry.title: entry.plain_class() for entry in self.metrics if entry.is_own}
+
+    @cached_property
+    def reward_function(self) -> tuple[OwnFunction, tuple[int, ...], dict[str, Any]]:
+        assert self.reward
+        return self.reward.function()
 
     @cached_property
     def problem(self) -> Problem:
         band, sensing, users = self.band, self.sensing, self.users
-        arms: Any = band.arms
-        if band.two_state:
-            arms = arms._replace(reward_slope=arms.reward_slope * sensing.airtime(self.slot_time))
+        age_weights = self.reward.age_weights(band.size) if self.reward else None
         differences = {
             f"{users.count} users share the band": users.count > 1,
             "users join and leave": users.come_and_go,
             "users have their own channel qualities": users.quality is not None,
+            "the reward is not the throughput": self.reward is not None,
         }
         return Problem(
-            arms,
+            band.model(sensing.airtime(self.slot_time)),
             sensing.sensor(band.size),
             self.slots,
             sensing.per_slot,
             self.discount,
-            band.laws,
-            markov=not band.observed,
             feedback=sensing.feedback,
             use=sensing.use,
             switching_cost=sensing.switching_cost,
             **self.users.told(band, self.slots),
-            departures=(
-                *band.departures,
-                *self.network_departures,
+            age_weights=age_weights,
+            reward_range=self.reward.range if self.reward and age_weights is None else None,
+            mismatches=(
+                *band.mismatches,
+                *self.network_mismatches,
                 *(reason for reason, holds in differences.items() if holds),
             ),
         )

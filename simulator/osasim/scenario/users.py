@@ -48,15 +48,15 @@ class Users(Table):
 
     def told(self, band: Band, slots: int) -> dict[str, Any]:
         """The fields of the `Problem` that describe the users, and what they may know of the band beyond its arms."""
-        groups = band.two_state
+        groups = band.sensed
         return {
             "users": self.count,
             "collision": self.collision,
             "collision_flag": self.collision_flag,
             "come_and_go": self.come_and_go,
-            "quality": None if self.quality is None else self.qualities(band.size),
+            "quality": None if self.quality is None and not band.stepped else self.qualities(band.size),
             "pattern": groups[0].pattern if len(groups) == 1 and isinstance(groups[0], PatternChannels) else None,
-            "idle_share": partial(band.idle_share, slots) if groups else None,
+            "truth": partial(band.truth, slots) if groups else None,
         }
 
     def qualities(self, channels: int) -> Floats:

@@ -9,14 +9,14 @@ from osasim.errors import InputError
 from osasim.problem import Problem
 from osasim.schema import Floats
 
-NO_NEWS, BAD, GOOD = range(3)
+UNOBSERVED, FAILURE, SUCCESS = range(3)
 
 
 class ArmStep(NamedTuple):
     earning: Floats  # the expected reward of a look
     sends: Floats  # P(the radio sends on it, and so passes over narrower channels); 0 unless it uses only one
-    good_news: Floats  # its probability
-    after: Floats  # [news, ...] the next state
+    success: Floats  # its probability
+    after: Floats  # [observation, ...] the next state
 
 
 def step(problem: Problem, channel: Any, state: Floats) -> ArmStep:
@@ -27,7 +27,7 @@ def step(problem: Problem, channel: Any, state: Floats) -> ArmStep:
     if not problem.markov:
         after = np.stack([drift(arm, state), never + arm.s_min, never + arm.s_max])
         return ArmStep(reward(arm, state), never, success(arm, state).clip(0, 1), after)
-    if_idle, if_busy = sensor.good_news_if_idle[channel], sensor.good_news_if_busy[channel]
+    if_idle, if_busy = sensor.reads_idle_if_idle[channel], sensor.reads_idle_if_busy[channel]
     idle = np.stack([state * (1 - if_idle), state * if_idle])
     chance = idle + np.stack([(1 - state) * (1 - if_busy), (1 - state) * if_busy])
     posterior = np.divide(idle, chance, out=np.stack([never, never + 1]), where=chance > 0)
@@ -56,6 +56,6 @@ def _on_arrays(laws: Laws) -> Laws:
 def require_independent_looks(problem: Problem) -> None:
     if problem.uses_one and problem.feedback == "ack":
         raise InputError(
-            'exact values do not cover sensing.use = "one" with sensing.feedback = "ack", where the news of one '
+            'exact values do not cover sensing.use = "one" with sensing.feedback = "ack", where the observation of one '
             'channel depends on the others; use feedback = "sensor", or simulate another policy'
         )

@@ -47,7 +47,7 @@ def optimality_conditions(problem: Problem) -> list[Condition]:
 
 def _setting(problem: Problem) -> Condition:
     obstacles = [
-        *problem.departures,
+        *problem.mismatches,
         *["the channels differ"] * (not equal_channels(problem)),
         *["switching has a cost"] * bool(problem.switching_cost),
         *["only one sensed channel is used"] * problem.uses_one,
@@ -138,11 +138,11 @@ def _false_alarm_condition(problem: Problem, arms: AffineArms) -> Condition:
     """Under it, myopic keeps its round-robin structure (Liu, Zhao and Krishnamachari 2010)."""
     low, high = sorted((arms.s_min[0], arms.s_max[0]))
     limit = (1 - high) * low / (high * (1 - low)) if low < high else 1.0
-    lost = 1 - problem.sensor.good_news_if_idle[0]
+    lost = 1 - problem.sensor.reads_idle_if_idle[0]
     return Condition(
         "false alarm",
         lost < limit,
-        f"an idle channel gives bad news with probability {lost:.4g}; the limit is {limit:.4g}",
+        f"an idle channel gives a busy reading with probability {lost:.4g}; the limit is {limit:.4g}",
     )
 
 
@@ -150,7 +150,7 @@ def _markov_result(problem: Problem, arms: AffineArms, setting: Condition, extra
     positive, channels = arms.tau_slope.min() >= 0, problem.channels
     if extra:
         source = "Liu, Zhao and Krishnamachari 2010"
-        learns_from_acks = not problem.sensor.good_news_if_busy.any()
+        learns_from_acks = not problem.sensor.reads_idle_if_busy.any()
         structured = (
             extra[0].holds and learns_from_acks and problem.per_slot == 1 and _start_in_range(problem, arms).holds
         )
@@ -178,7 +178,7 @@ def _verdict(problem: Problem, setting: Condition, paper: list[Condition], resul
         return Condition(name, True, f"proved by {', and by '.join(proofs)}")
     no_choice = problem.per_slot == problem.channels
     no_future = (problem.slots == 1 or problem.discount == 0) and problem.use == "all"
-    if (no_choice or no_future) and not problem.departures:
+    if (no_choice or no_future) and not problem.mismatches:
         return Condition(name, True, f"proved: {'every channel is sensed' if no_choice else 'only one slot counts'}")
     failed = [each.condition for each in (setting, *paper) if not each.holds]
     reason = "C1-C3 hold but the proof's bound fails" if failed == ["bound"] else "conditions fail"

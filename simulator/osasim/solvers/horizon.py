@@ -69,3 +69,9 @@ class Value(NamedTuple):
     def exact(self) -> bool:
         """To rounding."""
         return abs(self.gap) <= _EXACT * min(abs(self.lower), abs(self.upper)) < math.inf
+
+
+class Evaluation(NamedTuple):
+    value: Value
+    first_action: list[int] | None = None
+    estimate: float | None = None  # not certified

@@ -40,7 +40,7 @@ def myopic_upper_bound(p01: float, p11: float, channels: float) -> float:
 def myopic_throughput_bounds(problem: Problem) -> tuple[float, float] | None:
     """The bounds in units of reward, or None for a problem that they do not cover."""
     arms = problem.arms
-    plain = problem.markov and problem.per_slot == 1 and not problem.departures and not problem.switching_cost
+    plain = problem.markov and problem.per_slot == 1 and not problem.mismatches and not problem.switching_cost
     if not (plain and isinstance(arms, AffineArms) and problem.perfect_sensing and equal_channels(problem)):
         return None
     p01, p11 = float(arms.s_min[0]), float(arms.s_max[0])

@@ -40,12 +40,12 @@ class Nodes(NamedTuple):
     first: Integers  # [channel] its first node
     end: Integers  # [channel] one past its last
     start: Integers  # [channel]
-    after: Any  # [news, node] the nearest node to the next state
+    after: Any  # [observation, node] the nearest node to the next state
     copies: int  # of each node in `Moves`
     in_plain_view: bool  # finite arms: the node is `first` plus the state
 
 
-class Graph(NamedTuple):
+class ArmGraph(NamedTuple):
     moves: Moves
     nodes: Nodes
 
@@ -62,7 +62,7 @@ class Kind(NamedTuple):
     chance: Floats
 
 
-def exact_graph(problem: Problem, slots: int, budget: Budget | None = None) -> Graph:
+def exact_graph(problem: Problem, slots: int, budget: Budget | None = None) -> ArmGraph:
     """Every state that so many slots can reach."""
 
     def build(channel: int, starts: Floats, most_layers: int) -> Kind:
@@ -117,7 +117,7 @@ def reachable(
 
 def rounded(states: Floats, moved: ArmStep) -> Kind:
     after, ones = nearest(states, moved.after), np.ones_like(states)
-    chance = np.array([[ones, 0 * ones], [1 - moved.good_news, moved.good_news]])
+    chance = np.array([[ones, 0 * ones], [1 - moved.success, moved.success]])
     target = np.where(chance > 0, after[[[0, 0], [1, 2]]], -1)
     reward = np.column_stack([0 * ones, moved.earning])
     return Kind(states, after, reward, moved.earning, moved.sends, *(np.moveaxis(a, -1, 0) for a in (target, chance)))
@@ -130,7 +130,7 @@ def _finite_kind(arms: FiniteArms, kind: int) -> Kind:
     return Kind(states * 1.0, np.tile(states, (3, 1)), reward, np.zeros(count), np.zeros(count), target, chance)
 
 
-def join_kinds(problem: Problem, build: Callable[[int, Floats, int], Kind]) -> Graph:
+def join_kinds(problem: Problem, build: Callable[[int, Floats, int], Kind]) -> ArmGraph:
     """`build` is given a channel of the kind, the starts of all of them, and how many slots it may look ahead."""
     require_independent_looks(problem)
     arms, groups, parts, count = problem.arms, kinds(problem), [], 0
@@ -151,7 +151,7 @@ def join_kinds(problem: Problem, build: Callable[[int, Floats, int], Kind]) -> G
     whole = Kind(*map(np.concatenate, zip(*(_widened(part, widest) for part in parts), strict=True)))
     copies, after = 2 if problem.switching_cost else 1, np.ascontiguousarray(whole.after.T, np.int32)
     nodes = Nodes(whole.state, first, end, first + start, after, copies, isinstance(arms, FiniteArms))
-    return Graph(_moves(whole, problem.switching_cost), nodes)
+    return ArmGraph(_moves(whole, problem.switching_cost), nodes)
 
 
 def _widened(kind: Kind, branches: int) -> Kind:

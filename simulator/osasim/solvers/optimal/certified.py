@@ -16,7 +16,7 @@ from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.arm_graph import WORK_PER_LAYER, WORK_PER_NODE, Nodes, nearest
 from osasim.solvers.optimal.coarse_graphs import forgetting_graph, revealing_graph
 from osasim.solvers.optimal.joint import join_arms, start_row
-from osasim.solvers.optimal.rulebook import Rulebook, write_rulebook
+from osasim.solvers.optimal.policy_table import PolicyTable, write_policy_table
 from osasim.solvers.optimal.unfolding import iterate, unfold
 from osasim.solvers.reward_range import rounding_error
 
@@ -27,7 +27,7 @@ _FEW_STATES = 50_000
 _SPARE_WORK = WORK_PER_SECOND // 10
 
 
-def solve_certified(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> Rulebook:
+def solve_certified(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> PolicyTable:
     """The best that the budget allows. Raises `TooLargeError` if that is nothing."""
     if problem.laws != AFFINE_LAWS:
         raise TooLargeError("nonlinear arms are solved only over a short horizon")
@@ -53,7 +53,7 @@ class _Refinement:
     budget: Budget
     lower: float = -np.inf
     upper: float = np.inf
-    best: Rulebook | None = None  # the rule that earns `lower`
+    best: PolicyTable | None = None  # the rule that earns `lower`
     coarse: float = _FIRST_SPACING  # of the revealing model
     fine: float = _FIRST_SPACING / 4  # of the forgetting model
 
@@ -74,25 +74,27 @@ class _Refinement:
             self.coarse, self.fine = self.coarse / 2, self.fine / 2
             gaps.append(self.upper - self.lower)
 
-    def _optimise(self, spacing: float) -> Rulebook:
+    def _optimise(self, spacing: float) -> PolicyTable:
         graph = revealing_graph(self.problem, spacing)
         system = join_arms(self.problem, graph)
         unfolded = unfold(system, start_row(graph.nodes, 0), self.budget)
         bounds, best = iterate(unfolded, self.horizon, self.tolerance / 16, self.budget)
         self.upper = min(self.upper, float(bounds.upper))
-        return write_rulebook(
+        return write_policy_table(
             graph, system, unfolded.table.rows[: best.shape[1]], best, self.problem.slots * self.horizon.short
         )
 
-    def _evaluate(self, advice: Rulebook, spacing: float) -> tuple[float, int]:
+    def _evaluate(self, advice: PolicyTable, spacing: float) -> tuple[float, int]:
         """The least that the rule earns, and how many states it visits."""
         graph = forgetting_graph(self.problem, spacing)
         self.budget.spend(2 * WORK_PER_NODE * len(graph.nodes.state) + 100 * WORK_PER_LAYER)
-        rulebook = advice._replace(nodes=graph.nodes, stand_in=_stand_ins(graph.nodes, advice.nodes))
-        unfolded = unfold(join_arms(self.problem, graph), start_row(graph.nodes, rulebook.slots), self.budget, rulebook)
+        policy_table = advice._replace(nodes=graph.nodes, stand_in=_stand_ins(graph.nodes, advice.nodes))
+        unfolded = unfold(
+            join_arms(self.problem, graph), start_row(graph.nodes, policy_table.slots), self.budget, policy_table
+        )
         bounds, best = iterate(unfolded, self.horizon, self.tolerance / 16, self.budget)
         if bounds.lower > self.lower:
-            self.lower, self.best = float(bounds.lower), rulebook
+            self.lower, self.best = float(bounds.lower), policy_table
         return bounds.lower, best.shape[1]
 
 

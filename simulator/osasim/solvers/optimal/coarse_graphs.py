@@ -9,13 +9,13 @@ from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats
 from osasim.solvers.arm_step import step
-from osasim.solvers.optimal.arm_graph import Graph, Kind, join_kinds, reachable, rounded
+from osasim.solvers.optimal.arm_graph import ArmGraph, Kind, join_kinds, reachable, rounded
 
 _ROUNDING = 1e-13
 _CRAWL = 0.04  # a step across less of a gap than this halves the gap, or a slow channel would need a node a slot
 
 
-def revealing_graph(problem: Problem, spacing: float) -> Graph:
+def revealing_graph(problem: Problem, spacing: float) -> ArmGraph:
     """A belief between two nodes goes to one or the other at random, keeping its mean.
 
     The radio thereby learns something for nothing. The optimum is convex in each belief, so it can only rise.
@@ -55,14 +55,14 @@ def _bracket(states: Floats, wanted: Floats) -> tuple[Any, Any, Floats]:
 
 
 def _split(kind: Kind, ends: Any, weights: Floats) -> Kind:
-    """`ends` and `weights` are [end, news, node]."""
-    news = [[0, 0], [1, 2]]  # of each action's branches
-    target, weight = (field[:, news].transpose(3, 1, 2, 0).reshape(-1, 2, 4) for field in (ends, weights))
+    """`ends` and `weights` are [end, observation, node]."""
+    observation = [[0, 0], [1, 2]]  # of each action's branches
+    target, weight = (field[:, observation].transpose(3, 1, 2, 0).reshape(-1, 2, 4) for field in (ends, weights))
     chance = weight * np.repeat(kind.chance, 2, axis=-1)
     return kind._replace(target=np.where(chance > 0, target, -1), chance=chance)
 
 
-def forgetting_graph(problem: Problem, spacing: float) -> Graph:
+def forgetting_graph(problem: Problem, spacing: float) -> ArmGraph:
     """A belief goes to the nearest node, so that a look is forgotten once it matters less than about `spacing`.
 
     A node is credited only with the reward and chances that hold for every true belief that can end up there.
@@ -79,11 +79,11 @@ def forgetting_graph(problem: Problem, spacing: float) -> Graph:
             np.maximum.at(highest, kind.after.ravel(), ends.after.max(axis=1).ravel())
             falls, rises = lowest < low - rounding, highest > high + rounding
             if not (falls.any() or rises.any()):
-                least, most = ends.good_news.min(axis=0), ends.good_news.max(axis=0)
+                least, most = ends.success.min(axis=0), ends.success.max(axis=0)
                 earning, sends = ends.earning.min(axis=0), ends.sends.max(axis=0)
                 sure = rounded(
                     kind.state,
-                    ends._replace(earning=earning, sends=sends, good_news=least, after=kind.state[kind.after]),
+                    ends._replace(earning=earning, sends=sends, success=least, after=kind.state[kind.after]),
                 )
                 sure.chance[:, 1, 0] = 1 - most
                 sure.target[:, 1, 1] = np.where(most > 0, kind.after[2], -1)
@@ -97,7 +97,7 @@ def forgetting_graph(problem: Problem, spacing: float) -> Graph:
     return join_kinds(problem, build)
 
 
-def rounding_graph(problem: Problem, spacing: float) -> Graph:
+def rounding_graph(problem: Problem, spacing: float) -> ArmGraph:
     """The nodes of `forgetting_graph` or, if too many, an even grid, taken at their word. It bounds nothing."""
 
     def build(channel: int, starts: Floats, most_layers: int) -> Kind:
@@ -113,7 +113,7 @@ def rounding_graph(problem: Problem, spacing: float) -> Graph:
 
 def _grid(problem: Problem, channel: int, starts: Floats, most_layers: int, spacing: float) -> tuple[Kind, float]:
     arm, scale = _arm_and_scale(problem, channel)
-    # A slow channel needs cells smaller than its steps. Noisy news fills every cell, so there they cannot be tiny.
+    # A slow channel needs cells smaller than its steps. Noisy sensing fills every cell, so there they cannot be tiny.
     cell = spacing * scale * max(1 - abs(arm.tau_slope), 1e-6 if problem.perfect_sensing else 0.02)
     states = reachable(problem, channel, starts, None, most_layers, cell)
     return rounded(states, step(problem, channel, states)), cell

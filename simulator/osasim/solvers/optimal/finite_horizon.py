@@ -2,7 +2,7 @@
 
     V(s, n) = max over actions a of  R(s, a) + discount * E[V(s', n - 1)],      V(s, 0) = 0.
 
-Every state starts at its bound from `ceiling`. The search follows the action whose bound is highest, and leaves a
+Every state starts at its bound from `upper_bound`. The search follows the action whose bound is highest, and leaves a
 state as soon as its bound shows that the action leading to it cannot win. Nothing else is assumed.
 """
 
@@ -15,8 +15,7 @@ from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats
 from osasim.solvers.budget import Budget, require_memory
-from osasim.solvers.optimal.arm_graph import Graph, exact_graph
-from osasim.solvers.optimal.ceiling import Ceiling, quick_ceiling, tuned_ceiling
+from osasim.solvers.optimal.arm_graph import ArmGraph, exact_graph
 from osasim.solvers.optimal.joint import (
     System,
     join_arms,
@@ -26,7 +25,8 @@ from osasim.solvers.optimal.joint import (
     slot_reward,
     start_row,
 )
-from osasim.solvers.optimal.rulebook import Rulebook, write_rulebook
+from osasim.solvers.optimal.policy_table import PolicyTable, write_policy_table
+from osasim.solvers.optimal.upper_bound import UpperBound, quick_upper_bound, tuned_ceiling
 from osasim.solvers.row_table import RowTable, add_row, empty_table, with_room
 
 UNSOLVED = -1
@@ -40,7 +40,7 @@ class Memo(NamedTuple):
     action: Any  # [state] the best, or UNSOLVED
 
 
-def solve_exactly(problem: Problem, budget: Budget) -> Rulebook:
+def solve_exactly(problem: Problem, budget: Budget) -> PolicyTable:
     """Raises `TooLargeError` as soon as memory, work or time looks like running out."""
     slots = problem.slots if problem.discount else 1
     if slots > MAX_SLOTS:
@@ -48,20 +48,20 @@ def solve_exactly(problem: Problem, budget: Budget) -> Rulebook:
     return solve_graph(problem, exact_graph(problem, slots, budget), slots, budget)
 
 
-def solve_graph(problem: Problem, graph: Graph, slots: int, budget: Budget) -> Rulebook:
+def solve_graph(problem: Problem, graph: ArmGraph, slots: int, budget: Budget) -> PolicyTable:
     system = join_arms(problem, graph)
-    ceiling, root = quick_ceiling(system, problem.channels, slots), start_row(graph.nodes, slots)
-    budget.spend(ceiling.passive.size + 1000 * slots)
+    upper_bound, root = quick_upper_bound(system, problem.channels, slots), start_row(graph.nodes, slots)
+    budget.spend(upper_bound.passive.size + 1000 * slots)
     memo, work = empty_memo(len(root), 2**10), 0
     while True:
         memo = _with_room(memo, max(2 * system.most_outcomes, len(memo.value) // 4))
-        state, done = _search(system, ceiling, memo, root, max(work // 2, _FIRST_STINT))
+        state, done = _search(system, upper_bound, memo, root, max(work // 2, _FIRST_STINT))
         if memo.action[state] != UNSOLVED:
             solved = np.flatnonzero(memo.action[: memo.table.size[0]] != UNSOLVED)
-            rulebook = write_rulebook(graph, system, memo.table.rows[solved], memo.action[None, solved], slots)
-            return rulebook._replace(earns=(float(memo.value[state]), float(memo.value[state])))
+            policy_table = write_policy_table(graph, system, memo.table.rows[solved], memo.action[None, solved], slots)
+            return policy_table._replace(earns=(float(memo.value[state]), float(memo.value[state])))
         if work < _FIRST_STINT <= work + done and slots == problem.slots:
-            ceiling = tuned_ceiling(problem, system, slots)
+            upper_bound = tuned_ceiling(problem, system, slots)
         work, size = work + done, int(memo.table.size[0])
         # States are solved from the last slot backwards, and each further slot takes at least as much again.
         reached = memo.table.rows[:size, -1][memo.action[:size] != UNSOLVED].max(initial=1)
@@ -82,7 +82,7 @@ def _with_room(memo: Memo, more: int) -> Memo:
 
 
 @inline
-def _meet(ceiling: Ceiling, memo: Memo, row: Any, totals: Floats) -> int:
+def _meet(upper_bound: UpperBound, memo: Memo, row: Any, totals: Floats) -> int:
     """The number of a state, which starts at its bound if it is new. `totals` is scratch."""
     known = memo.table.size[0]
     state, left = add_row(memo.table, row), row[-1]
@@ -90,7 +90,7 @@ def _meet(ceiling: Ceiling, memo: Memo, row: Any, totals: Floats) -> int:
         for price in range(len(totals)):
             totals[price] = 0.0
         for place in range(len(row) - 1):
-            passive, advantage = ceiling.passive[left, row[place]], ceiling.advantage[left, row[place]]
+            passive, advantage = upper_bound.passive[left, row[place]], upper_bound.advantage[left, row[place]]
             for price in range(len(totals)):
                 totals[price] += passive[price] + max(advantage[price], 0.0)
         lowest = np.inf
@@ -101,8 +101,8 @@ def _meet(ceiling: Ceiling, memo: Memo, row: Any, totals: Floats) -> int:
 
 
 @inline
-def _bound_actions(system: System, ceiling: Ceiling, row: Any, totals: Floats, bounds: Floats) -> None:
-    passive, advantage = ceiling.passive[row[-1]], ceiling.advantage[row[-1]]
+def _bound_actions(system: System, upper_bound: UpperBound, row: Any, totals: Floats, bounds: Floats) -> None:
+    passive, advantage = upper_bound.passive[row[-1]], upper_bound.advantage[row[-1]]
     for price in range(len(totals)):
         totals[price] = 0.0
     for place in range(len(row) - 1):
@@ -133,24 +133,24 @@ def _leader(bounds: Floats, slack: float) -> int:
 
 
 @subroutine
-def search(system: System, ceiling: Ceiling, memo: Memo, root: Any, most_work: int) -> tuple[int, int]:
+def search(system: System, upper_bound: UpperBound, memo: Memo, root: Any, most_work: int) -> tuple[int, int]:
     """Solve a state, unless room or work runs out first; a later call then carries on from the memo.
 
     Returns its number and the work done. The stack has one level for each number of slots left.
     """
-    slots, totals = root[-1], np.empty(ceiling.passive.shape[2])
+    slots, totals = root[-1], np.empty(upper_bound.passive.shape[2])
     outcomes = make_outcomes(system, len(root))
     states = np.empty(slots + 1, np.int64)
     floors = np.empty(slots + 1)  # the state above has no use for a value below this
     settled = np.empty(slots + 1, np.int64)  # the best action whose value is exact
     bounds = np.empty((slots + 1, len(system.actions)))
     left, work, entering = np.int64(slots), 0, True
-    states[left], floors[left] = _meet(ceiling, memo, root, totals), -np.inf
+    states[left], floors[left] = _meet(upper_bound, memo, root, totals), -np.inf
     while left <= slots and work < most_work and memo.table.size[0] + system.most_outcomes < len(memo.value):
-        state, own, slack = states[left], bounds[left], ceiling.slack[left]
+        state, own, slack = states[left], bounds[left], upper_bound.slack[left]
         row = memo.table.rows[state]
         if entering:
-            _bound_actions(system, ceiling, row, totals, own)
+            _bound_actions(system, upper_bound, row, totals, own)
             settled[left], entering = UNSOLVED, False
         action = _leader(own, slack)
         if action == settled[left] or own[action] < floors[left] - 4 * slack:
@@ -165,7 +165,7 @@ def search(system: System, ceiling: Ceiling, memo: Memo, root: Any, most_work: i
         count = list_outcomes(system.moves, row, places, outcomes) if left > 1 else 0
         work += (count + 1) * (len(root) + 4) + len(own) // 8
         for outcome in range(count):
-            successor = _meet(ceiling, memo, outcomes.rows[outcome], totals)
+            successor = _meet(upper_bound, memo, outcomes.rows[outcome], totals)
             share = system.discount * outcomes.chance[outcome]
             value += share * memo.value[successor]
             if memo.action[successor] == UNSOLVED and share > weight:

@@ -14,7 +14,7 @@ from osasim.compiling import inline, subroutine
 from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats
-from osasim.solvers.optimal.arm_graph import ACTIVE, PASSIVE, Graph, Moves, Nodes
+from osasim.solvers.optimal.arm_graph import ACTIVE, PASSIVE, ArmGraph, Moves, Nodes
 
 MAX_ACTIONS = 50_000
 MAX_OUTCOME_ENTRIES = 2**22
@@ -34,7 +34,7 @@ class Outcomes(NamedTuple):
     chance: Floats  # [outcome]
 
 
-def join_arms(problem: Problem, graph: Graph) -> System:
+def join_arms(problem: Problem, graph: ArmGraph) -> System:
     channels, picks, nodes = problem.channels, problem.per_slot, graph.nodes
     if math.comb(channels, min(picks, channels - picks, 20)) > MAX_ACTIONS:
         raise TooLargeError(f"there are more than {MAX_ACTIONS:,} ways to choose {picks} of {channels} channels")

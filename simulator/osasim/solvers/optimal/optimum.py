@@ -8,10 +8,10 @@ from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Horizon
 from osasim.solvers.optimal.certified import solve_certified
 from osasim.solvers.optimal.finite_horizon import solve_exactly
-from osasim.solvers.optimal.rulebook import Rulebook
+from osasim.solvers.optimal.policy_table import PolicyTable
 
 
-def find_optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> Rulebook:
+def find_optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> PolicyTable:
     """The exact optimal policy if it is in reach, or else a certified one, or else `TooLargeError`."""
     too_large = None
     if horizon.slots < math.inf or not horizon.discount:

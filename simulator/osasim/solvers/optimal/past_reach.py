@@ -63,5 +63,5 @@ def _by_sub_bands(problem: Problem, horizon: Horizon, tolerance: float, budget: 
 
 
 def _with_channels(problem: Problem, channels: Integers) -> Problem:
-    arms, sensor = (type(each)(*(field[channels] for field in each)) for each in (problem.arms, problem.sensor))
-    return replace(problem, arms=arms, sensor=sensor, per_slot=1)  # type: ignore[arg-type]
+    sensor = type(problem.sensor)(*(field[channels] for field in problem.sensor))
+    return replace(problem, model=problem.model.of_channels(channels), sensor=sensor, per_slot=1)  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from osasim.schema import Floats
 from osasim.solvers.budget import Budget, require_memory
 from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.joint import System, list_outcomes, make_outcomes, repeats_another, slot_reward
-from osasim.solvers.optimal.rulebook import Rulebook, consult
+from osasim.solvers.optimal.policy_table import PolicyTable, consult
 from osasim.solvers.row_table import RowTable, add_row, with_room, with_rows
 
 _DAMPING = 0.85  # of a step towards the long-run average, which would otherwise cycle on a periodic chain
@@ -27,11 +27,11 @@ class Unfolded(NamedTuple):
     chance: Floats  # [edge]
 
 
-def unfold(system: System, start: Any, budget: Budget, rulebook: Rulebook | None = None) -> Unfolded:
-    """Under every action, or only under those of a rulebook."""
+def unfold(system: System, start: Any, budget: Budget, policy_table: PolicyTable | None = None) -> Unfolded:
+    """Under every action, or only under those of a policy table."""
     whole, real = np.zeros(2, np.int32), np.zeros(2)
     unfolded, done = Unfolded(with_rows(start[None]), whole, whole[:], real, whole.copy(), whole[:], real[:]), 0
-    per_state = 1 if rulebook else len(system.actions)
+    per_state = 1 if policy_table else len(system.actions)
     while done < (size := int(unfolded.table.size[0])):
         choices = int(unfolded.first_choice[done])
         edges, at_most = int(unfolded.first_edge[choices]), per_state * system.most_outcomes
@@ -45,7 +45,7 @@ def unfold(system: System, start: Any, budget: Budget, rulebook: Rulebook | None
         )
         lengths = (len(table.rows) + 1, by_choice, by_choice, by_choice + 1, by_edge, by_edge)
         unfolded = Unfolded(table, *map(_lengthened, unfolded[1:], lengths))
-        done = _expand(system, unfolded, done, rulebook)
+        done = _expand(system, unfolded, done, policy_table)
         budget.spend((int(unfolded.first_edge[unfolded.first_choice[done]]) - edges) * (len(start) + 6))
     return unfolded
 
@@ -59,23 +59,23 @@ def _lengthened(array: Any, least: int) -> Any:
 
 
 @kernel
-def _expand(system: System, unfolded: Unfolded, state: int, rulebook: Rulebook | None) -> int:
+def _expand(system: System, unfolded: Unfolded, state: int, policy_table: PolicyTable | None) -> int:
     """Write out the states from `state` on, until room runs out. Returns the first that is still to do."""
     table, columns = unfolded.table, unfolded.table.rows.shape[1]
     outcomes, advised = make_outcomes(system, columns), system.actions[:1].copy()
     order, scratch = np.zeros(columns - 1, np.int32), np.zeros(columns, np.int32)
-    actions = system.actions if rulebook is None else advised
+    actions = system.actions if policy_table is None else advised
     choice, at_most = np.int64(unfolded.first_choice[state]), len(actions) * system.most_outcomes
     edge = np.int64(unfolded.first_edge[choice])
     while state < table.size[0] and choice + len(actions) < len(unfolded.action):
         if table.size[0] + at_most > len(table.rows) or edge + at_most > len(unfolded.target):
             break
         row = table.rows[state]
-        if rulebook is not None:
+        if policy_table is not None:
             scratch[-1] = row[-1]
-            consult(rulebook, row, order, scratch, advised[0])
+            consult(policy_table, row, order, scratch, advised[0])
         for action in range(len(actions)):
-            if rulebook is None and repeats_another(row, actions[action]):
+            if policy_table is None and repeats_another(row, actions[action]):
                 continue
             unfolded.action[choice], unfolded.reward[choice] = action, slot_reward(system.moves, row, actions[action])
             for outcome in range(list_outcomes(system.moves, row, actions[action], outcomes)):

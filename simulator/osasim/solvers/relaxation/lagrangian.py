@@ -40,9 +40,9 @@ def lagrangian_bound(problem: Problem, infinite: bool = False) -> Bound:
 
 
 def require_one_controller(problem: Problem) -> None:
-    if problem.departures:
+    if problem.mismatches:
         raise InputError(
-            f"the relaxation is of one user on the modelled channels, but here {' and '.join(problem.departures)}"
+            f"the relaxation is of one user on the modelled channels, but here {' and '.join(problem.mismatches)}"
         )
 
 

@@ -17,7 +17,7 @@ from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.values.chains import chain_value
 
 _MOST_CHANNELS = 18
-_MOST_ENTRIES = 2**22  # states x patterns of news
+_MOST_ENTRIES = 2**22  # states x patterns of observations
 
 
 def is_a_queue(problem: Problem) -> bool:
@@ -29,12 +29,16 @@ def is_a_queue(problem: Problem) -> bool:
     return equal_channels(problem) and not by_number and patterns << problem.channels <= _MOST_ENTRIES
 
 
+def first_in_queue(problem: Problem) -> list[int]:
+    return sorted(np.argsort(-problem.arms.start, kind="stable")[: problem.per_slot].tolist())
+
+
 def myopic_keeps_a_queue(problem: Problem) -> bool:
-    """Whether news always sends a channel's belief to one end of the order, so that myopic is round-robin."""
+    """Whether an observation always sends a channel's belief to one end of the order, so that myopic is round-robin."""
     holds = {each.condition: each.holds for each in optimality_conditions(problem)}
     if problem.perfect_sensing:
         return holds["start"]
-    learns_from_acks = not problem.sensor.good_news_if_busy.any()
+    learns_from_acks = not problem.sensor.reads_idle_if_busy.any()
     return holds["start"] and holds["false alarm"] and learns_from_acks and problem.per_slot == 1
 
 
@@ -46,18 +50,18 @@ def queue_value(problem: Problem, negative: bool, horizon: Horizon, budget: Budg
     arm, places = arm_of(arms, 0), 1 << np.arange(channels)[::-1]
     idle = np.arange(2**channels)[:, None] & places != 0  # [state, place], with the head first
     sensed = idle[:, :picks]
-    if_good = np.where(sensed, sensor.good_news_if_idle[0], sensor.good_news_if_busy[0])
+    if_good = np.where(sensed, sensor.reads_idle_if_idle[0], sensor.reads_idle_if_busy[0])
     patterns = [sensed] if problem.perfect_sensing else idle[: 2**picks, None, -picks:]
     requeue = sum(
         sparse.csr_array(
             (
-                np.where(news, if_good, 1 - if_good).prod(axis=1),
-                _requeued(idle, news, negative) @ places,
+                np.where(observation, if_good, 1 - if_good).prod(axis=1),
+                _requeued(idle, observation, negative) @ places,
                 np.arange(len(idle) + 1),
             ),
             shape=(len(idle), len(idle)),
         )
-        for news in patterns
+        for observation in patterns
     )
     step: Any = np.array([[1 - arm.s_min, arm.s_min], [1 - arm.s_max, arm.s_max]])
     one: Any = np.ones((1, 1))
@@ -73,9 +77,9 @@ def queue_value(problem: Problem, negative: bool, horizon: Horizon, budget: Budg
     return chain_value(expect, np.where(idle, first, 1 - first).prod(axis=1), reward, horizon, budget)
 
 
-def _requeued(idle: Any, good_news: Any, negative: bool) -> Any:
+def _requeued(idle: Any, success: Any, negative: bool) -> Any:
     """The states in the queue's new order: [good] + [unsensed] + [bad], or the reverse if `negative`."""
     group = np.ones(idle.shape, np.int8)
-    group[:, : good_news.shape[1]] = np.where(good_news, 0, 2)
+    group[:, : success.shape[1]] = np.where(success, 0, 2)
     order = np.argsort(group, axis=1, kind="stable")
     return np.take_along_axis(idle, order[:, ::-1] if negative else order, axis=1)

@@ -1,0 +1,97 @@
+"""Independent channels that each follow a chain of several states, of which sensing reveals only the rate."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from osasim.channels.arms import long_run_law
+from osasim.channels.finite import InlineOrFile, transition_matrix
+from osasim.channels.group import Chain
+from osasim.channels.models import Rates
+from osasim.channels.stepped import METHODS, Band, SteppedChannels
+from osasim.errors import InputError
+from osasim.plugins.classes import PlainClass
+from osasim.schema import Floats, NonNegative, Probability
+
+MAX_STATES = 256
+
+
+class HiddenMarkov:
+    def __init__(self, channels: int, transitions: Floats, rates: Floats, start: Floats) -> None:
+        # The start is the row of one more state, which comes before slot 0.
+        self.below, self.rates = np.vstack([transitions, start]).cumsum(axis=1), rates
+        self.state = np.full(channels, len(rates))
+
+    def step(self, band: Band) -> None:
+        for channel in range(len(band.rate)):
+            drawn, below, state = band.rng.random(), self.below[self.state[channel]], 0
+            for passed in range(len(below) - 1):
+                state += drawn >= below[passed]
+            self.state[channel], band.rate[channel] = state, self.rates[state]
+
+
+class HiddenMarkovChannels(SteppedChannels):
+    model: Literal["hidden-markov"] = "hidden-markov"
+    transitions: InlineOrFile[list[list[float]]]
+    """P(next state | state), a row for each state; or the path of a .npy or .csv file."""
+    state_rates: Annotated[list[NonNegative], Field(min_length=1, max_length=MAX_STATES, alias="rates")]
+    """What a success pays in each state, in bandwidths. 0 is busy."""
+    start: list[Probability] | None = None
+    """The chance of each state in the first slot. The default is the stationary law."""
+
+    per_channel_keys = ("bandwidth",)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.each("bandwidth")
+        states = len(transition_matrix(self.transitions))
+        for key, values in (("rates", self.state_rates), ("start", self.start)):
+            if values is not None and len(values) != states:
+                raise InputError(f"{key} has {len(values)} values for {states} states; give one for each")
+        if self.start is not None and abs(sum(self.start) - 1) > 1e-3:
+            raise InputError(f"start sums to {sum(self.start):g}; it must sum to 1")
+        self.hidden  # noqa: B018
+        return self
+
+    @cached_property
+    def hidden(self) -> tuple[Floats, Floats, Floats]:
+        start = self._long_run[0] if self.start is None else np.divide(self.start, sum(self.start))
+        if self.start is None and np.ptp(self._long_run, axis=0).max() > 1e-6:
+            raise InputError("some states never reach each other, so there is no unique stationary law; give start")
+        return transition_matrix(self.transitions), np.array(self.state_rates), start
+
+    @cached_property
+    def _long_run(self) -> Floats:
+        """The share of time in each state, from each state."""
+        return long_run_law(transition_matrix(self.transitions))
+
+    def plain_class(self) -> PlainClass:
+        return PlainClass(HiddenMarkov(self.size, *self.hidden), {}, METHODS)
+
+    def chain(self, slot_time: float | None) -> Chain:
+        """The long-run frequencies with which idle follows busy, and idle follows idle."""
+        transitions, rates, start = self.hidden
+        share, idle_next = start @ self._long_run, transitions @ (rates > 0)
+        p01, p11 = (
+            np.average(idle_next, weights=share * states) if share @ states > 0 else share @ (rates > 0)
+            for states in (rates == 0, rates > 0)
+        )
+        return Chain(*(np.full(self.size, each).clip(0, 1) for each in (p01, p11, start @ (rates > 0))))
+
+    def idle_share(self, slots: int, slot_time: float | None) -> Floats:
+        _, rates, start = self.hidden
+        return np.full(self.size, start @ self._long_run @ (rates > 0))
+
+    @property
+    def rates(self) -> Rates:
+        _, rates, start = self.hidden
+        usable = rates[rates > 0] if rates.any() else np.ones(1)
+        weights = (start @ self._long_run)[rates > 0]
+        mean = np.average(usable, weights=weights if weights.any() else None)
+        return Rates(*(np.full(self.size, each) for each in (mean, usable.max(), usable.min())))
+
+    @property
+    def mismatch(self) -> str:
+        return "the channels have hidden states"

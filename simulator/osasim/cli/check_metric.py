@@ -1,0 +1,3 @@
+from osasim.cli._checking import checking
+
+command = checking("metric", "metric, such as mine.py:Name")

@@ -1,1 +1,0 @@
-"""The engines that play a scenario slot by slot."""

@@ -1,0 +1,1 @@
+"""The exact values of policies, found by running their own steps on every outcome."""

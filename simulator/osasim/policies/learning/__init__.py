@@ -1,0 +1,1 @@
+"""Policies that learn the channels from their own observations."""

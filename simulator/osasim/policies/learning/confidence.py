@@ -1,0 +1,216 @@
+"""Upper confidence bounds on a channel's mean, from n looks at it and t looks in all.
+
+    ucb     mean + sqrt(exploration ln t / n)                              (Auer, Cesa-Bianchi and Fischer 2002)
+    kl-ucb  the largest q with n kl(mean, q) <= exploration ln t           (Garivier and Cappé 2011)
+
+The last axis of the estimates is whatever learns: a lane or, for a central controller, a replication.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.policies.radio import Radio
+from osasim.problem import Problem
+from osasim.schema import Floats
+from osasim.sensing.outcome import ACKED, OBSERVED, SENSED_IDLE
+
+IndexName = Literal["ucb", "kl-ucb"]
+_SENSING, _ACKS, _RATE, _ACKED_RATE, _REWARD = range(5)
+_MOST_NEWTON_STEPS = 8
+_CLOSE_ENOUGH = 1e-3  # a relative error in the divergence that one more step, by squaring it, makes negligible
+
+
+class Estimates(NamedTuple):
+    looks: Floats  # [channel, learner]
+    successes: Floats  # [channel, learner]
+    mean: Floats  # [channel, learner]
+    width: Floats  # [channel, learner] 1 / sqrt(looks), or 0 before the first
+    optimism: Floats  # [learner] sqrt(exploration ln t)
+
+
+class Scale(NamedTuple):
+    """A look is given a value from 0 to 1, and a channel whose looks average g is worth `slope * (g - floor)`."""
+
+    exploration: float
+    slope: Floats  # [channel] at most 1
+    floor: Floats  # [channel]
+    source: int  # of the value
+    least: float  # of that source
+    span: float
+
+
+Rate = Callable[[Estimates, Scale, Floats, Any], None]
+"""An `inline` function of (estimates, scale, score, quality) that fills `score`. Untried channels score infinity."""
+
+
+def make_scale(problem: Problem, exploration: float, from_acks: bool = False) -> Scale:
+    """A learner knows the bandwidths, the range of the rates and its own detector, whose errors it corrects for.
+
+    Where a function sets the reward, it learns that instead, unless it must keep other users' collisions out.
+    """
+    ones = np.ones(problem.channels)
+    if problem.reward_range and (from_acks or problem.users == 1):
+        least, most = problem.reward_range(problem)
+        return Scale(float(exploration), ones, 0 * ones, _REWARD, float(least), float(most - least or 1))
+    sensor, (least, most) = problem.sensor, problem.model.pay_range()
+    if not problem.markov:
+        return Scale(float(exploration), ones, 0 * ones, _RATE, float(least), float(most - least or 1))
+    model: Any = problem.model
+    if_idle, if_busy = (
+        (sensor.send_if_idle, 0 * ones) if from_acks else (sensor.reads_idle_if_idle, sensor.reads_idle_if_busy)
+    )
+    contrast = if_idle - if_busy
+    slope = model.bandwidth * sensor.send_if_idle / np.where(contrast > 0, contrast, 1)
+    floor = np.where(contrast > 0, if_busy, 0) * (model.rates.missed / most if model.rates else 1)
+    source = (_RATE if model.rates else _SENSING) + from_acks
+    return Scale(float(exploration), slope / (slope.max() or 1), floor, source, 0.0, most)
+
+
+@inline
+def value_of(scale: Scale, sensed_idle: Any, acked: Any, rate: float, reward: float) -> float:
+    if scale.source <= _ACKS:
+        return 1.0 if (acked if scale.source == _ACKS else sensed_idle) else 0.0
+    seen = reward if scale.source == _REWARD else rate if acked or scale.source == _RATE else 0.0
+    return (seen - scale.least) / scale.span
+
+
+@inline
+def value_in_lane(scale: Scale, radio: Radio, pick: int, lane: int) -> float:
+    outcome = radio.outcome[pick, lane]
+    return value_of(scale, outcome & SENSED_IDLE, outcome & ACKED, radio.rate[pick, lane], radio.reward[pick, lane])
+
+
+@inline
+def worth(scale: Scale, channel: int, upper: float, quality: float) -> float:
+    """A reward has the user's quality in it already."""
+    return scale.slope[channel] * (upper - scale.floor[channel]) * (1.0 if scale.source == _REWARD else quality)
+
+
+def learner_traits(problem: Problem) -> dict[str, Any]:
+    return {"learner": True, "uses_beliefs": False, "uses_rewards": problem.real_valued}
+
+
+class ChannelEstimates:
+    """One user's estimates, for the learners that are plain classes."""
+
+    def __init__(self, problem: Problem, user: int) -> None:
+        self.scale, self.optimism = make_scale(problem, 0.0), 0.0
+        self.quality = np.ones(problem.channels) if problem.quality is None else problem.quality[user].copy()
+        self.looks, self.total, self.mean, self.width = np.zeros((4, problem.channels))
+
+    def value_of(self, look: Any) -> float:
+        return value_of(self.scale, bool(look.idle), look.acked, look.rate, look.reward)
+
+    def add(self, channel: int, value: float, weight: float) -> None:
+        """A weight of -1 takes a look out again."""
+        self.looks[channel] = looks = self.looks[channel] + weight
+        self.total[channel] = total = self.total[channel] + weight * value
+        self.mean[channel], self.width[channel] = (total / looks, 1 / np.sqrt(looks)) if looks else (0.0, 0.0)
+
+    def discount(self, factor: float) -> None:
+        widening = 1 / np.sqrt(factor) if factor else 0.0
+        for channel in range(len(self.looks)):
+            self.looks[channel] *= factor
+            self.total[channel] *= factor
+            self.width[channel] *= widening
+
+    def set_optimism(self, exploration: float, looks: float) -> None:
+        self.optimism = optimism_after(exploration, looks)
+
+    def index(self, channel: int) -> float:
+        width = self.width[channel]
+        upper = hoeffding_bound(self.mean[channel], width * self.optimism)
+        return worth(self.scale, channel, upper, self.quality[channel]) if 0 < width < np.inf else np.inf
+
+
+def rating(
+    problem: Problem, index: IndexName, exploration: float | None, from_acks: bool = False
+) -> tuple[Rate, Scale]:
+    bound, usual = {"ucb": (hoeffding_bound, 2.0), "kl-ucb": (divergence_bound, 1.0)}[index]
+    scale = make_scale(problem, usual if exploration is None else exploration, from_acks)
+    return _rate_by(bound), scale
+
+
+def make_estimates(radio: Radio, learners: int | None = None) -> Estimates:
+    learners = learners or len(radio.slot)
+    looks, successes, mean, width = np.zeros((4, len(radio.belief), learners))
+    return Estimates(looks, successes, mean, width, np.zeros(learners))
+
+
+@inline
+def add_look(estimates: Estimates, channel: Any, learner: int, value: float) -> None:
+    looks, successes = estimates.looks[channel, learner] + 1, estimates.successes[channel, learner] + value
+    estimates.looks[channel, learner], estimates.successes[channel, learner] = looks, successes
+    estimates.mean[channel, learner], estimates.width[channel, learner] = successes / looks, 1 / np.sqrt(looks)
+
+
+@inline
+def add_observations(radio: Radio, scale: Scale, estimates: Estimates) -> None:
+    for pick in range(len(radio.chosen)):
+        for lane in range(len(radio.slot)):
+            if radio.outcome[pick, lane] & OBSERVED:
+                add_look(estimates, radio.chosen[pick, lane], lane, value_in_lane(scale, radio, pick, lane))
+
+
+@inline
+def optimism_after(exploration: float, looks: Any) -> Any:
+    return np.sqrt(exploration * np.log(max(float(looks), 1.0)))
+
+
+@inline
+def set_optimism(radio: Radio, estimates: Estimates, scale: Scale) -> None:
+    """Set each lane's optimism from its own looks. A user's lanes share a clock, and so one logarithm."""
+    replications = radio.model.replications
+    for first in range(0, len(radio.slot), replications):
+        optimism, own = (
+            optimism_after(scale.exploration, radio.slot[first] * len(radio.chosen)),
+            estimates.optimism[first:],
+        )
+        for replication in range(replications):
+            own[replication] = optimism
+
+
+@cache
+def _rate_by(bound: Callable[[float, float], float]) -> Rate:
+    @inline
+    def rate(estimates: Estimates, scale: Scale, score: Floats, quality: Any) -> None:
+        for channel in range(len(score)):
+            for learner in range(len(estimates.optimism)):
+                width = estimates.width[channel, learner]
+                upper = bound(estimates.mean[channel, learner], width * estimates.optimism[learner])
+                score[channel, learner] = (
+                    worth(scale, channel, upper, quality[channel, learner]) if width > 0 else np.inf
+                )
+
+    return rate
+
+
+@inline
+def hoeffding_bound(mean: float, radius: float) -> float:
+    return mean + radius
+
+
+@inline
+def divergence_bound(mean: float, radius: float) -> float:
+    """The q above the mean with kl(mean, q) = radius^2.
+
+    The divergence is convex and nearly linear in ln(1 - q), so Newton's method works on that. It starts
+    from Wilson's bound, which has the same expansion for a small radius.
+    """
+    allowed, failures = min(radius * radius, 600.0), 1 - mean
+    if failures <= 0 or allowed < 1e-14:
+        return mean
+    if mean <= 0:
+        return 1 - np.exp(-allowed)
+    rest = failures**2 / (failures + allowed + np.sqrt(allowed * (allowed + 2 * mean * failures)))
+    for _ in range(_MOST_NEWTON_STEPS):
+        upper = 1 - rest
+        excess = mean * np.log(mean / upper) + failures * np.log(failures / rest) - allowed
+        rest = max(rest * np.exp(excess * upper / (upper - mean)), 1e-300)
+        if abs(excess) < _CLOSE_ENOUGH * min(allowed, 1.0):
+            break
+    return 1 - rest

@@ -1,0 +1,185 @@
+"""Learners of p01 and p11, which can then exploit the channels' memory as a policy that knew them would."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from osasim.channels import arms
+from osasim.compiling import inline
+from osasim.policies.learning.confidence import Scale, learner_traits, make_scale, value_in_lane
+from osasim.policies.learning.posterior import (
+    Grid,
+    GridKey,
+    Posterior,
+    make_grid,
+    make_posterior,
+    posterior_bytes,
+    posterior_means,
+    sample_model,
+    update_posterior,
+)
+from osasim.policies.policy import Policy, Step
+from osasim.policies.radio import Radio, draw_uniform
+from osasim.problem import Problem
+from osasim.schema import Count, Floats, Integers, NonNegative
+from osasim.sensing.outcome import OBSERVED
+from osasim.solvers.markov_index import markov_index
+
+DEFAULT_GRID = 20
+stationary_belief = inline(arms.stationary_belief)
+Index = Callable[[float, float, float, float], float]
+"""An `inline` function of (belief, p01, p11, discount)."""
+
+_INDICES: dict[str, Index] = {
+    "myopic": inline(lambda belief, p01, p11, discount: belief),
+    "whittle": markov_index,
+    "fixed": inline(lambda belief, p01, p11, discount: stationary_belief(p01, p11)),
+}
+
+
+class Settings(NamedTuple):
+    grid: Grid
+    scale: Scale
+    reward_if_idle: Floats  # [channel]
+    discount: float
+    episode: int  # slots between samples of the model
+    exploration: float  # a channel with fewer than exploration x ln t looks is sensed first
+
+
+class Guess(NamedTuple):
+    """The model that the learner acts on, as [channel, lane]."""
+
+    p01: Floats
+    p11: Floats
+    idle_at_look: Floats  # P(idle) at the last look
+    model: Integers  # the sampled model's place on the grid
+    looks: Floats
+    next_sample: Integers  # [lane] its slot
+
+
+Memory = tuple[Posterior, Guess]
+
+
+def thompson(
+    problem: Problem,
+    follows: Literal["myopic", "whittle", "fixed"] = "myopic",
+    episode: Count = 1,
+    grid: GridKey = DEFAULT_GRID,
+) -> Policy:
+    """Sample p01 and p11 from their posterior, and follow that model's policy for an episode."""
+    return _learner(problem, _sample, _follow_sample, follows, grid, episode=min(episode, problem.slots))
+
+
+def online_myopic(problem: Problem, exploration: NonNegative = 5.0, grid: GridKey = DEFAULT_GRID) -> Policy:
+    """Myopic on the posterior means of p01 and p11, with a little forced exploration."""
+    return _learner(problem, _keep_guess, _take_means, "myopic", grid, exploration=exploration)
+
+
+def online_whittle(problem: Problem, exploration: NonNegative = 5.0, grid: GridKey = DEFAULT_GRID) -> Policy:
+    """Whittle's index on the posterior means of p01 and p11, with a little forced exploration."""
+    return _learner(problem, _keep_guess, _take_means, "whittle", grid, exploration=exploration)
+
+
+def _learner(
+    problem: Problem, guess: Step, revise: Any, follows: str, grid_key: Any, episode: int = 1, exploration: float = 0
+) -> Policy:
+    grid = make_grid(grid_key)
+    scale = make_scale(problem, 0.0)
+    reward = scale.slope if problem.real_valued else problem.reward_if_idle
+    settings = Settings(grid, scale, reward, float(problem.discount), episode, float(exploration))
+
+    def memory(radio: Radio) -> Memory:
+        p01, p11, idle_at_look, looks = (np.full(radio.belief.shape, start) for start in (0.5, 0.5, 0.5, 0.0))
+        model = np.zeros(radio.belief.shape, np.int64)
+        return make_posterior(radio, grid), Guess(p01, p11, idle_at_look, model, looks, np.zeros_like(radio.slot))
+
+    return Policy(
+        _score_with(guess, _INDICES[follows]),
+        _learn(revise),
+        settings,
+        memory,
+        scores=True,
+        memory_bytes=posterior_bytes(grid, problem.channels),
+        **learner_traits(problem),
+    )
+
+
+@cache
+def _score_with(make_guess: Step, index: Index) -> Step:
+    @inline
+    def choose(radio: Radio, settings: Settings, memory: Memory) -> None:
+        make_guess(radio, settings, memory)
+        posterior, guess = memory
+        for lane in range(len(radio.slot)):
+            owed = settings.exploration * np.log(radio.slot[lane] + 2.0)
+            for channel in range(len(radio.score)):
+                p01, p11 = guess.p01[channel, lane], guess.p11[channel, lane]
+                gap, stationary = radio.slot[lane] - posterior.last_look[channel, lane], stationary_belief(p01, p11)
+                belief = stationary + (guess.idle_at_look[channel, lane] - stationary) * _power(p11 - p01, gap)
+                worth = settings.reward_if_idle[channel] * radio.quality[channel, lane]
+                neglected = guess.looks[channel, lane] < owed and worth > 0
+                radio.score[channel, lane] = np.inf if neglected else worth * index(belief, p01, p11, settings.discount)
+
+    return choose
+
+
+@inline
+def _power(base: float, exponent: int) -> float:
+    """By squaring, and 0 as soon as it is negligible."""
+    result = 1.0
+    while exponent and abs(base) > 1e-17:
+        result *= base if exponent & 1 else 1.0
+        base, exponent = base * base, exponent >> 1
+    return 0.0 if exponent else result
+
+
+@cache
+def _learn(revise: Callable[[Settings, Memory, Any, int], None]) -> Step:
+    @inline
+    def learn(radio: Radio, settings: Settings, memory: Memory) -> None:
+        posterior, guess = memory
+        for pick in range(len(radio.chosen)):
+            for lane in range(len(radio.slot)):
+                if radio.outcome[pick, lane] & OBSERVED:
+                    # A real value counts as a success with that chance (Agrawal and Goyal 2012).
+                    value = value_in_lane(settings.scale, radio, pick, lane)
+                    success = value >= 1 or (value > 0 and draw_uniform(radio.key, radio.draws, lane) < value)
+                    update_posterior(radio, settings.grid, posterior, pick, lane, success)
+                    revise(settings, memory, radio.chosen[pick, lane], lane)
+                guess.looks[radio.chosen[pick, lane], lane] += 1
+
+    return learn
+
+
+@inline
+def _sample(radio: Radio, settings: Settings, memory: Memory) -> None:
+    posterior, guess = memory
+    for lane in range(len(radio.slot)):
+        if radio.slot[lane] >= guess.next_sample[lane]:
+            guess.next_sample[lane] = radio.slot[lane] + settings.episode
+            for channel in range(len(radio.score)):
+                model = sample_model(posterior, channel, lane, draw_uniform(radio.key, radio.draws, lane))
+                guess.model[channel, lane] = model
+                guess.p01[channel, lane], guess.p11[channel, lane] = settings.grid.p01[model], settings.grid.p11[model]
+                _follow_sample(settings, memory, channel, lane)
+
+
+@inline
+def _follow_sample(settings: Settings, memory: Memory, channel: Any, lane: int) -> None:
+    posterior, guess = memory
+    model = guess.model[channel, lane]
+    guess.idle_at_look[channel, lane] = settings.grid.stationary[model] + posterior.filtered[model, channel, lane]
+
+
+@inline
+def _keep_guess(radio: Radio, settings: Settings, memory: Memory) -> None:
+    pass
+
+
+@inline
+def _take_means(settings: Settings, memory: Memory, channel: Any, lane: int) -> None:
+    posterior, guess = memory
+    means = posterior_means(settings.grid, posterior, channel, lane)
+    guess.p01[channel, lane], guess.p11[channel, lane], guess.idle_at_look[channel, lane] = means

@@ -1,0 +1,124 @@
+"""Sensing the channels with the highest upper confidence bounds."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.policies.assignment import Assign, Terms, Workspace, assigner, make_workspace, overflow_note
+from osasim.policies.learning.confidence import (
+    Estimates,
+    IndexName,
+    Rate,
+    Scale,
+    add_look,
+    add_observations,
+    learner_traits,
+    make_estimates,
+    optimism_after,
+    rating,
+    set_optimism,
+    value_in_lane,
+)
+from osasim.policies.policy import Policy, Step
+from osasim.policies.radio import Radio
+from osasim.problem import Problem
+from osasim.schema import Floats, NonNegative
+from osasim.sensing.outcome import OBSERVED, SENSED
+
+
+def ucb(problem: Problem, exploration: NonNegative | None = None) -> Policy:
+    """The highest of mean + sqrt(2 ln t / n), for channels of unknown means."""
+    return _own_learner(problem, *rating(problem, "ucb", exploration), add_observations)
+
+
+def kl_ucb(problem: Problem, exploration: NonNegative | None = None) -> Policy:
+    """Upper confidence bounds from the Bernoulli divergence, which explore less than those of ucb."""
+    return _own_learner(problem, *rating(problem, "kl-ucb", exploration), add_observations)
+
+
+def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
+    """Each user learns from its own ACKs alone, so a collision history as a busy channel."""
+    learner = _own_learner(problem, *rating(problem, index, exploration, from_acks=True), _learn_from_acks)
+    return replace(learner, uses_acks=True)
+
+
+def _own_learner(problem: Problem, rate: Rate, scale: Scale, learn: Step) -> Policy:
+    return Policy(_score_with(rate), learn, scale, make_estimates, scores=True, **learner_traits(problem))
+
+
+@cache
+def _score_with(rate: Rate) -> Step:
+    @inline
+    def score(radio: Radio, scale: Scale, estimates: Estimates) -> None:
+        set_optimism(radio, estimates, scale)
+        rate(estimates, scale, radio.score, radio.quality)
+
+    return score
+
+
+@inline
+def _learn_from_acks(radio: Radio, scale: Scale, estimates: Estimates) -> None:
+    for pick in range(len(radio.chosen)):
+        for lane in range(len(radio.slot)):
+            if radio.outcome[pick, lane] & SENSED:
+                add_look(estimates, radio.chosen[pick, lane], lane, value_in_lane(scale, radio, pick, lane))
+
+
+class Controller(NamedTuple):
+    estimates: Estimates
+    workspace: Workspace
+    looks: Floats  # [replication] of all the users
+    unit_quality: Floats  # [channel, replication] ones: the users' qualities enter at the assignment
+
+
+def centralized(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
+    """One learner that hears all the users' looks, and gives them different channels."""
+    (rate, scale), (assign, terms) = rating(problem, index, exploration), assigner(problem)
+    return Policy(
+        _assign_highest(rate, assign),
+        _pool_observations,
+        (scale, terms),
+        _make_controller,
+        central=True,
+        assigns=True,
+        note=overflow_note(problem),
+        **learner_traits(problem),
+    )
+
+
+def _make_controller(radio: Radio) -> Controller:
+    estimates = make_estimates(radio, radio.model.replications)
+    return Controller(estimates, make_workspace(radio), np.zeros_like(estimates.optimism), np.ones_like(estimates.mean))
+
+
+@cache
+def _assign_highest(rate: Rate, assign: Assign) -> Step:
+    @inline
+    def choose(radio: Radio, plan: tuple[Scale, Terms], controller: Controller) -> None:
+        (scale, terms), (estimates, workspace, looks, unit_quality) = plan, controller
+        for replication in range(len(looks)):
+            estimates.optimism[replication] = optimism_after(scale.exploration, looks[replication])
+        rate(estimates, scale, workspace.score, unit_quality)
+        assign(radio, workspace, terms)
+
+    return choose
+
+
+@inline
+def _pool_observations(radio: Radio, plan: Any, controller: Controller) -> None:
+    replications = len(controller.looks)
+    for pick in range(len(radio.chosen)):
+        for first in range(0, len(radio.slot), replications):
+            for replication in range(replications):
+                channel, outcome = radio.chosen[pick, first + replication], radio.outcome[pick, first + replication]
+                if outcome & OBSERVED:
+                    add_look(
+                        controller.estimates,
+                        channel,
+                        replication,
+                        value_in_lane(plan[0], radio, pick, first + replication),
+                    )
+                    controller.looks[replication] += 1

@@ -1,0 +1,1 @@
+"""Policies that are told a model of the channels, or need none."""

@@ -1,0 +1,72 @@
+"""Sensing whatever looks best for the coming slot."""
+
+from dataclasses import replace
+from functools import cache
+
+from osasim.compiling import inline
+from osasim.errors import InputError
+from osasim.policies.assignment import Assign, Terms, Workspace, assigner, make_workspace, overflow_note
+from osasim.policies.features import reward_reader
+from osasim.policies.planning.age import MaxWeight, age_policy
+from osasim.policies.planning.best_set import best_set_policy, ranking_finds_best_set
+from osasim.policies.policy import Policy, Step
+from osasim.policies.radio import Radio
+from osasim.policies.scored import score_by
+from osasim.problem import Problem
+from osasim.schema import Floats
+from osasim.solvers.budget import Budget
+from osasim.solvers.closed_forms.myopic import myopic_throughput_bounds
+from osasim.solvers.horizon import Evaluation, Horizon, Value
+from osasim.solvers.values.open_loop import genie_value
+from osasim.solvers.values.queue_chain import first_in_queue, is_a_queue, myopic_keeps_a_queue, queue_value
+
+
+def myopic(problem: Problem) -> Policy:
+    """The channels with the highest expected reward in this slot."""
+    if problem.age_weights is not None:
+        return age_policy(MaxWeight, problem)
+    policy = by_reward(problem) if ranking_finds_best_set(problem) else best_set_policy(problem)
+    return policy if problem.misinformed else replace(policy, myopic=True, value=myopic_value)
+
+
+def by_reward(problem: Problem) -> Policy:
+    """Rank the channels by what each would earn on its own."""
+    return Policy(score_by(reward_reader(problem)), scores=True, stationary=True)
+
+
+def myopic_value(problem: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:
+    if is_a_queue(problem) and myopic_keeps_a_queue(problem):
+        negative = problem.model.correlation()[0] < 0
+        return Evaluation(queue_value(problem, negative, horizon, budget), first_in_queue(problem))
+    if horizon.average and (bounds := myopic_throughput_bounds(problem)):
+        return Evaluation(Value(*bounds, "the bounds of Zhao, Krishnamachari and Liu"), first_in_queue(problem))
+    return None
+
+
+def genie(problem: Problem) -> Policy:
+    """An oracle that sees every channel's state before it chooses."""
+    if not problem.markov:
+        raise InputError("the state of these arms is in plain view, so there is nothing for a genie to see")
+    note = "; ".join(filter(None, ["an oracle: it sees the true states", overflow_note(problem)]))
+    if problem.users == 1:
+        return replace(myopic(problem), oracle=True, myopic=False, value=_genie_value, note=note)
+    assign, terms = assigner(problem, problem.switching_cost)
+    plan, choose = (problem.reward_if_idle, terms), _assign_idle(assign)
+    return Policy(choose, plan=plan, memory=make_workspace, oracle=True, central=True, assigns=True, note=note)
+
+
+def _genie_value(problem: Problem, horizon: Horizon, budget: Budget) -> Evaluation:
+    return Evaluation(genie_value(problem, horizon, budget))
+
+
+@cache
+def _assign_idle(assign: Assign) -> Step:
+    @inline
+    def choose(radio: Radio, plan: tuple[Floats, Terms], workspace: Workspace) -> None:
+        reward_if_idle, terms = plan
+        for channel in range(len(workspace.score)):
+            for replication in range(radio.model.replications):
+                workspace.score[channel, replication] = reward_if_idle[channel] * radio.belief[channel, replication]
+        assign(radio, workspace, terms)
+
+    return choose

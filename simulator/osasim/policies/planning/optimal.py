@@ -1,0 +1,103 @@
+"""The optimal policy: it tracks each channel's node, and looks the joint state up in a solver's policy table."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.errors import TooLargeError
+from osasim.policies.policy import Policy
+from osasim.policies.radio import NO_CHANNEL, Radio
+from osasim.problem import Problem
+from osasim.schema import Positive
+from osasim.sensing.outcome import OBSERVED, SENSED_IDLE
+from osasim.solvers.arm_step import FAILURE, SUCCESS, UNOBSERVED
+from osasim.solvers.budget import Budget
+from osasim.solvers.horizon import Evaluation, Horizon
+from osasim.solvers.optimal.arm_graph import Nodes
+from osasim.solvers.optimal.optimum import find_optimum
+from osasim.solvers.optimal.policy_table import PolicyTable, consult
+
+_WIDEST_GAP = 0.01  # of the optimum: a policy that may lose more does not deserve the name
+
+
+class Tracking(NamedTuple):
+    node: Any  # [channel, lane]
+    keys: Any  # [channel, lane] scratch, like the rest
+    order: Any  # [place, lane]
+    row: Any  # [column, lane]
+
+
+def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.0) -> Policy:
+    """The optimal policy, by dynamic programming; over long runs, a stationary one that is certified near it."""
+    horizon = Horizon(problem.slots, problem.discount)
+    try:
+        table = find_optimum(problem, horizon, tolerance, Budget.of_seconds(time_limit))
+        _, upper = table.earns
+        if table.value.gap > max(horizon.allowed_gap(tolerance), _WIDEST_GAP * abs(upper)):
+            raise TooLargeError(f"the best policy in reach may lose {table.value.gap:.3g} of a reward of {upper:.3g}")
+    except TooLargeError as error:
+        raise TooLargeError(f"{error}; use fewer channels or slots, or the policy lookahead or whittle") from None
+
+    def memory(radio: Radio) -> Tracking:
+        node = np.repeat(table.nodes.start[:, None], len(radio.slot), axis=1).astype(np.int32)
+        return Tracking(node, *(np.zeros((len(node) + more, len(radio.slot)), np.int32) for more in (0, 0, 1)))
+
+    def value(true: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:
+        return None if problem.misinformed else Evaluation(table.value, table.first_action())
+
+    traits = {"uses_beliefs": table.nodes.in_plain_view, "plans": True, "value": value, "note": _note(problem, table)}
+    return Policy(_follow, _track, table, memory, **traits)  # type: ignore[arg-type]
+
+
+def _note(problem: Problem, table: PolicyTable) -> str:
+    if mismatch := [*problem.mismatches, *["assumes differs from the channels"] * problem.misinformed]:
+        alone = "; each user plans as if it were alone" * (problem.users > 1)
+        reasons = " and ".join(mismatch)
+        return f"it may be far from optimal, since it plans on a model that is not true here: {reasons}{alone}"
+    if table.value.exact:
+        return ""
+    return (
+        f"the exact optimal policy is out of reach, so it follows a certified {'' if table.slots else 'stationary '}"
+        f"one: on its model that earns a reward of at least {table.value.lower:.7g}, "
+        f"and no policy more than {table.value.upper:.7g}"
+    )
+
+
+@inline
+def copy_of(nodes: Nodes, node: int, radio: Radio, channel: int, lane: int) -> int:
+    """The copy of a node that says whether sensing the channel would be a switch."""
+    switches = nodes.copies > 1 and radio.chosen[0, lane] != NO_CHANNEL
+    for pick in range(len(radio.chosen) if switches else 0):
+        switches &= radio.chosen[pick, lane] != channel
+    return node * nodes.copies + switches
+
+
+@inline
+def _follow(radio: Radio, table: PolicyTable, tracking: Tracking) -> None:
+    nodes, keys, order, row = table.nodes, tracking.keys[:, 0], tracking.order[:, 0], tracking.row[:, 0]
+    for lane in range(len(radio.slot)):
+        for channel in range(len(keys)):
+            node = tracking.node[channel, lane]
+            if nodes.in_plain_view:
+                node = nodes.first[channel] + int(radio.belief[channel, lane])
+            keys[channel] = copy_of(nodes, node, radio, channel, lane)
+        row[-1] = max(table.slots - radio.slot[lane], 0)
+        consult(table, keys, order, row, radio.chosen[:, lane])
+
+
+@inline
+def _track(radio: Radio, table: PolicyTable, tracking: Tracking) -> None:
+    node, observation = tracking.node, tracking.keys
+    for channel in range(len(node)):
+        for lane in range(len(radio.slot)):
+            observation[channel, lane] = UNOBSERVED
+    for pick in range(len(radio.chosen)):
+        for lane in range(len(radio.slot)):
+            if radio.outcome[pick, lane] & OBSERVED:
+                observation[radio.chosen[pick, lane], lane] = (
+                    SUCCESS if radio.outcome[pick, lane] & SENSED_IDLE else FAILURE
+                )
+    for channel in range(len(node)):
+        for lane in range(len(radio.slot)):
+            node[channel, lane] = table.nodes.after[observation[channel, lane], node[channel, lane]]

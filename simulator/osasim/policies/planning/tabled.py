@@ -1,0 +1,76 @@
+"""Policies that look a channel's priority up in a table of its states."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.policies.policy import Policy, Step
+from osasim.policies.radio import Radio
+from osasim.policies.ranking import rank_chooser
+from osasim.problem import Problem
+from osasim.schema import Floats
+from osasim.solvers.relaxation.arm_table import ArmTable
+from osasim.solvers.relaxation.lagrangian import simplifications
+
+
+class Lookup(NamedTuple):
+    """How to find a channel's state in an `ArmTable`."""
+
+    label: Floats  # [state]
+    first: Any  # [channel] its first state
+    last: Any  # [channel]
+    finite: bool
+
+
+def make_lookup(problem: Problem, table: ArmTable) -> Lookup:
+    first, last = table.first[table.kind], table.first[table.kind + 1] - 1
+    return Lookup(table.label, first, last, problem.model.numbered_states)
+
+
+@inline
+def nearest_state(lookup: Lookup, channel: int, belief: float) -> Any:
+    if lookup.finite:
+        return np.uint32(lookup.first[channel] + int(belief))
+    below = last_at_most(lookup.label, lookup.first[channel], lookup.last[channel], belief)
+    above = min(below + 1, lookup.last[channel])
+    return np.uint32(above if lookup.label[above] - belief < belief - lookup.label[below] else below)
+
+
+@inline
+def last_at_most(rising: Floats, first: int, end: int, value: float) -> int:
+    """The last place from `first` up to `end` that is at most `value`, or else `first`. Bisects without branches."""
+    span = end - first
+    while span > 1:
+        half = span >> 1
+        first += half * (rising[np.uint32(first + half)] <= value)
+        span -= half
+    return first
+
+
+def priority_policy(problem: Problem, table: ArmTable, priority: Floats) -> Policy:
+    """Only the order of `priority` [state] matters, so it may hold infinities."""
+    levels, rank = np.unique(priority, return_inverse=True)
+    plan = (make_lookup(problem, table), rank.astype(float), len(levels))
+    return Policy(_choose(rank_chooser(problem.per_slot)), plan=plan, stationary=True, note=heuristic_note(problem))
+
+
+@cache
+def _choose(choose_highest: Any) -> Step:
+    @inline
+    def choose(radio: Radio, plan: tuple[Lookup, Floats, int], memory: Any) -> None:
+        lookup, rank, ranks = plan
+        for channel in range(len(radio.score)):
+            score, belief = radio.score[channel], radio.belief[channel]
+            for lane in range(len(score)):
+                score[lane] = rank[nearest_state(lookup, channel, belief[lane])]
+        choose_highest(radio, ranks)
+
+    return choose
+
+
+def heuristic_note(problem: Problem) -> str:
+    ignored = simplifications(problem) + ["the other users"] * (problem.users > 1)
+    ignored += ["the channels' hidden states"] * bool(getattr(problem.model, "hidden", None))
+    return f"a heuristic here: it ignores {' and '.join(ignored)}" if ignored else ""

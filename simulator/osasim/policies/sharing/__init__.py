@@ -1,0 +1,1 @@
+"""Policies by which several users learn to keep apart."""

@@ -1,0 +1,165 @@
+"""Users that learn the M best channels, and settle on different ones by reacting to collisions.
+
+M is the number of users. The defaults are those that reproduce the regret table of Besson's thesis (2019),
+which follows its author's code; `variant = "printed"` gives the algorithms as Besson and Kaufmann (2018) print them.
+"""
+
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.errors import InputError
+from osasim.policies.learning.confidence import (
+    Estimates,
+    IndexName,
+    Rate,
+    Scale,
+    add_observations,
+    learner_traits,
+    make_estimates,
+    rating,
+    set_optimism,
+)
+from osasim.policies.policy import Policy, Step
+from osasim.policies.radio import Radio, draw_below
+from osasim.policies.ranking import find_cutoff, find_ranked, nth_equal
+from osasim.problem import Problem
+from osasim.schema import Floats, Integers, NonNegative
+from osasim.sensing.outcome import COLLIDED
+
+Variant = Literal["code", "printed"]
+
+
+class Parameters(NamedTuple):
+    scale: Scale
+    best: int  # M, or all the channels if there are fewer
+    sits: bool = False  # a user ignores collisions once it has had a slot without one
+    opening: int = 1  # slots spent on untried channels, whatever happens
+    printed: bool = False
+
+
+class Seat(NamedTuple):
+    estimates: Estimates
+    earlier_score: Floats  # [channel, lane] one slot ago
+    seated: Any  # [lane]
+    rank: Integers  # [lane]
+    turns: Integers  # [lane] slots in which the user has sensed
+
+
+def _make_seat(radio: Radio) -> Seat:
+    rank, turns = np.zeros((2, len(radio.slot)), np.int64)
+    return Seat(make_estimates(radio), np.zeros_like(radio.score), np.zeros_like(radio.present), rank, turns)
+
+
+def require_flag(problem: Problem) -> None:
+    if not problem.collision_flag:
+        raise InputError('it reacts to collisions, so it needs users.collision_flag = true; "selfish" does not')
+    if problem.per_slot > 1:
+        raise InputError(
+            f'it gives each user one channel, but sensing.per_slot = {problem.per_slot}; "selfish" and '
+            '"centralized" take several'
+        )
+
+
+def _policy(problem: Problem, move: Step, index: IndexName, exploration: float | None, **parameters: Any) -> Policy:
+    require_flag(problem)
+    rate, scale = rating(problem, index, exploration)
+    plan = Parameters(scale, min(problem.users, problem.channels), **parameters)
+    return Policy(_rate_and_move(rate, move), _learn, plan, _make_seat, **learner_traits(problem))
+
+
+@cache
+def _rate_and_move(rate: Rate, move: Step) -> Step:
+    @inline
+    def choose(radio: Radio, parameters: Parameters, seat: Seat) -> None:
+        set_optimism(radio, seat.estimates, parameters.scale)
+        rate(seat.estimates, parameters.scale, radio.score, radio.quality)
+        move(radio, parameters, seat)
+
+    return choose
+
+
+@inline
+def _learn(radio: Radio, parameters: Parameters, seat: Seat) -> None:
+    add_observations(radio, parameters.scale, seat.estimates)
+    for lane in range(len(seat.turns)):
+        seat.turns[lane] += 1
+
+
+def rho_rand(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
+    """Each user takes the channel of a random rank among the M best, and draws a new rank after a collision."""
+    return _policy(problem, _move_by_rank, index, exploration)
+
+
+@inline
+def _move_by_rank(radio: Radio, parameters: Parameters, seat: Seat) -> None:
+    for lane in range(len(seat.rank)):
+        if seat.turns[lane] == 0 or radio.outcome[0, lane] & COLLIDED:
+            seat.rank[lane] = draw_below(radio.key, radio.draws, lane, parameters.best)
+    find_ranked(radio.score, radio.top, parameters.best, seat.rank)
+    ranked = radio.top[parameters.best]
+    for lane in range(len(seat.rank)):
+        above = tied = 0
+        for channel in range(len(radio.score)):
+            above += radio.score[channel, lane] > ranked[lane]
+            tied += radio.score[channel, lane] == ranked[lane]
+        shuffled = radio.model.random_ties and tied > 1
+        place = draw_below(radio.key, radio.draws, lane, tied) if shuffled else seat.rank[lane] - above
+        radio.chosen[0, lane] = nth_equal(radio.score, lane, ranked[lane], place)
+
+
+def rand_top_m(
+    problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None, variant: Variant = "code"
+) -> Policy:
+    """Each user stays on one of its M best channels, and draws another after a collision."""
+    return _policy(problem, _move_within_best, index, exploration, printed=variant == "printed")
+
+
+def mc_top_m(
+    problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None, variant: Variant = "code"
+) -> Policy:
+    """Like rand-top-m, but a user that has had its channel to itself stays seated through collisions."""
+    printed = variant == "printed"
+    opening = 1 if printed else problem.channels
+    return _policy(problem, _move_within_best, index, exploration, sits=True, opening=opening, printed=printed)
+
+
+@inline
+def _move_within_best(radio: Radio, parameters: Parameters, seat: Seat) -> None:
+    score, chosen = radio.score, radio.chosen[0]
+    find_cutoff(score, radio.top, parameters.best)
+    for lane in range(len(chosen)):
+        cutoff = radio.top[parameters.best - 1, lane]
+        if seat.turns[lane] < parameters.opening:
+            chosen[lane] = _draw_among(radio, seat, lane, np.inf, np.inf)
+            continue
+        outranked = score[chosen[lane], lane] < cutoff
+        bumped = radio.outcome[0, lane] & COLLIDED != 0 and not seat.seated[lane]
+        if parameters.printed:
+            bumped &= outranked != parameters.sits
+        if bumped or outranked:
+            # A channel that has just overtaken this one is less likely to be taken than one that led all along.
+            ceiling = np.inf if bumped else seat.earlier_score[chosen[lane], lane]
+            chosen[lane] = _draw_among(radio, seat, lane, cutoff, ceiling)
+        seat.seated[lane] = parameters.sits and not (bumped or outranked)
+    for channel in range(len(score)):
+        for lane in range(len(chosen)):
+            seat.earlier_score[channel, lane] = score[channel, lane]
+
+
+@inline
+def _draw_among(radio: Radio, seat: Seat, lane: int, cutoff: float, ceiling: float) -> int:
+    """Any channel that scores at least `cutoff` and, if there is such a one, scored at most `ceiling` before."""
+    score, earlier = radio.score, seat.earlier_score
+    leading = risen = 0
+    for channel in range(len(score)):
+        leading += score[channel, lane] >= cutoff
+        risen += (score[channel, lane] >= cutoff) & (earlier[channel, lane] <= ceiling)
+    place = draw_below(radio.key, radio.draws, lane, risen if risen else leading)
+    drawn = passed = 0
+    for channel in range(len(score) - 1):
+        passed += (score[channel, lane] >= cutoff) & ((earlier[channel, lane] <= ceiling) | (risen == 0))
+        drawn += passed <= place
+    return drawn

@@ -1,0 +1,118 @@
+"""From what each radio would send to what gets through, and what it pays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osasim.compiling import inline
+from osasim.compiling.steps import ROW, Call, call
+from osasim.scenario import Scenario
+from osasim.schema import Floats, Integers
+from osasim.sensing.outcome import ACKED, COLLIDED, IDLE, OBSERVED, SENT, ack_feedback, survivor, without
+from osasim.slotted.ledger import Ledger
+from osasim.slotted.world import Needs
+from osasim.streams import Role, stream_keys, uniform
+
+
+class _Contention(NamedTuple):
+    keys: Any  # [replication]
+    one_wins: bool
+    crowd: Integers  # [channel] scratch: users that chose it
+    senders: Integers  # [channel] scratch: users that sent on it
+    winner: Integers  # [channel] scratch: the lane that gets through
+
+
+def access(scenario: Scenario, replications: range, missed_rate: Floats, ledger: Ledger, needs: Needs) -> list[Call]:
+    problem, users, acks_only = scenario.problem, scenario.users, scenario.sensing.feedback == "ack"
+    bandwidth = np.ascontiguousarray(problem.model.bandwidth * users.qualities(problem.channels))  # type: ignore[attr-defined]
+    calls = [call(_use_widest, bandwidth, missed_rate, acks_only, ledger, ROW)] * problem.uses_one
+    if users.count > 1:
+        keys = stream_keys(scenario.seed, Role.CONTENTION, [0], replications)[0]
+        contention = _Contention(keys, users.collision == "one-wins", *np.zeros((3, problem.channels), np.int64))
+        calls.append(call(_contend, contention, ledger, ROW))
+    calls += [call(_hear_acks_only, users.collision_flag, ledger, ROW)] * acks_only
+    return [*calls, call(_pay_each if needs.rewards else _pay, bandwidth, ledger, ROW)]
+
+
+@inline
+def _rank(bandwidth: Floats, missed_rate: Floats, ledger: Ledger, row: int, pick: int, lane: int) -> Any:
+    channel = np.int64(ledger.chosen[row, pick, lane])
+    rate = ledger.rate[pick, lane] if ledger.outcome[row, pick, lane] & IDLE else missed_rate[channel]
+    return bandwidth[lane // ledger.replications, channel] * rate, -channel
+
+
+@inline
+def _use_widest(bandwidth: Floats, missed_rate: Floats, acks_only: bool, ledger: Ledger, row: int) -> None:
+    """Go down the channels by what they pay, then by number, and send on the first that allows it."""
+    outcome = ledger.outcome[row]
+    for lane in range(len(ledger.present)):
+        used = (-np.inf, np.int64(0))
+        for pick in range(len(outcome)):
+            rank = _rank(bandwidth, missed_rate, ledger, row, pick, lane)
+            if outcome[pick, lane] & SENT and rank > used:
+                used = rank
+        for pick in range(len(outcome)):
+            if _rank(bandwidth, missed_rate, ledger, row, pick, lane) < used:
+                outcome[pick, lane] = without(outcome[pick, lane], SENT | ACKED | acks_only * OBSERVED)
+
+
+@inline
+def _contend(contention: _Contention, ledger: Ledger, row: int) -> None:
+    (keys, one_wins, crowd, senders, winner), slot = contention, ledger.block_start[0] + row
+    chosen, outcome, replications, lanes = ledger.chosen[row], ledger.outcome[row], len(keys), len(ledger.present)
+    for replication in range(replications):
+        for lane in range(replication, lanes, replications):
+            for pick in range(len(chosen)):
+                channel = chosen[pick, lane]
+                crowd[channel] += ledger.contending[pick, lane]
+                if outcome[pick, lane] & SENT:
+                    rivals, wins = senders[channel], False
+                    if one_wins:  # Reservoir sampling: the n-th sender wins with chance 1/n.
+                        position = (slot * lanes + lane - replication) // replications * len(chosen) + pick
+                        wins = uniform(keys[replication], position) * (rivals + 1) < 1
+                    winner[channel], senders[channel] = (
+                        survivor(winner[channel], lane, rivals, one_wins, wins),
+                        rivals + 1,
+                    )
+        for lane in range(replication, lanes, replications):
+            for pick in range(len(chosen)):
+                channel, flags = chosen[pick, lane], outcome[pick, lane]
+                if crowd[channel] > 1 and ledger.contending[pick, lane]:
+                    through = flags & ACKED and winner[channel] == lane
+                    outcome[pick, lane] = flags if through else without(flags, ACKED) | COLLIDED
+        for lane in range(replication, lanes, replications):
+            for pick in range(len(chosen)):
+                crowd[chosen[pick, lane]] = senders[chosen[pick, lane]] = 0
+
+
+@inline
+def _hear_acks_only(collision_flag: bool, ledger: Ledger, row: int) -> None:
+    outcome = ledger.outcome[row]
+    for pick in range(len(outcome)):
+        for lane in range(outcome.shape[1]):
+            outcome[pick, lane] = ack_feedback(outcome[pick, lane], collision_flag, not ledger.contending[pick, lane])
+
+
+@inline
+def _pay(bandwidths: Floats, ledger: Ledger, row: int) -> None:
+    """Where every rate is 1, and no one asks what each look earned."""
+    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
+    for user in range(len(bandwidths)):
+        first, bandwidth = user * ledger.replications, bandwidths[user]
+        total = ledger.throughput[row, first:]
+        for pick in range(len(chosen)):
+            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
+            for replication in range(ledger.replications):
+                earned = bandwidth[channels[replication]] * np.int32(outcomes[replication] // ACKED & 1)
+                total[replication] = total[replication] + earned if pick else earned
+
+
+@inline
+def _pay_each(bandwidths: Floats, ledger: Ledger, row: int) -> None:
+    chosen, outcome, total = ledger.chosen[row], ledger.outcome[row], ledger.throughput[row]
+    for user in range(len(bandwidths)):
+        for pick in range(len(chosen)):
+            for lane in range(user * ledger.replications, (user + 1) * ledger.replications):
+                paid = bandwidths[user, chosen[pick, lane]] * ledger.rate[pick, lane]
+                ledger.earned[pick, lane] = earned = paid * np.int32(outcome[pick, lane] // ACKED & 1)
+                total[lane] = total[lane] + earned if pick else earned

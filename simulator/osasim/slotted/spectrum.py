@@ -1,0 +1,149 @@
+"""One slot on idle and busy channels: their rates, and what a lone radio senses and sends."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from osasim.channels.group import WORD, Words
+from osasim.compiling import inline
+from osasim.compiling.steps import ROW, Call, call
+from osasim.policies.beliefs import belief_updates
+from osasim.policies.radio import Radio
+from osasim.scenario import Scenario
+from osasim.schema import Floats, Integers
+from osasim.sensing.outcome import ACKED, IDLE, SEEN_BUSY, SEEN_IDLE, SENSED_IDLE, SENT, detect
+from osasim.sensing.sensor import Sensor
+from osasim.slotted.access import access
+from osasim.slotted.ledger import Ledger
+from osasim.slotted.world import Needs, World, place_rates
+from osasim.streams import Role, stream_keys, uniform
+
+
+def make_spectrum(scenario: Scenario, replications: range, words: Words, ledger: Ledger, needs: Needs) -> World:
+    problem, band, model = scenario.problem, scenario.band, scenario.problem.model
+    rate = np.ones((len(replications), band.size)) if needs.rates or band.stepped else None
+    begin = [call(_unpack, words, rate, ROW)] * (rate is not None and len(band.stepped) < len(band.numbers))
+    ends = []
+    for group, numbers in band.stepped:
+        draw = band.draw(scenario.seed, replications, numbers, scenario.slots)
+        moving = group.start_moving(draw, ledger.block_start)
+        rate = moving.rate if len(numbers) == band.size else rate
+        begin += [moving.step] + [call(place_rates, moving.rate, rate, numbers.start)] * (rate is not moving.rate)
+        ends += [call(_count_senders, moving.sent, numbers.start, ledger, ROW)] * draw.plain.reads("band", "sent")
+
+    if band.stepped:
+        sense = [call(_look_at_rates, rate, ledger, ROW)]
+    else:
+        sense = [call(_look, words, ledger, ROW)] + [call(_note_rates, ledger, ROW)] * needs.rewards
+    sensor = problem.sensor
+    if noisy := bool(sensor.false_alarm.any() or sensor.miss.any()) or scenario.sensing.collision_cap is not None:
+        keys = stream_keys(scenario.seed, Role.DETECTOR, range(problem.users), replications).ravel()
+        sense.append(call(_detect, sensor, keys, ledger, ROW))
+    sense += [call(_keep_silent, ledger, ROW)] * needs.silence
+
+    def reveal(radio: Radio) -> list[Call]:
+        if not band.stepped:
+            return [call(_reveal, words, radio, ROW)]
+        return [call(_reveal_rates, rate, radio.quality.copy(), radio)]
+
+    missed = model.rates.missed if band.stepped else np.ones(band.size)  # type: ignore[attr-defined]
+    certain = not (noisy or needs.silence or problem.uses_one or problem.users > 1)
+    resolve = access(scenario, replications, missed, ledger, needs) + ends
+    return World(begin, sense, resolve, reveal, partial(belief_updates, certain=certain), rate, missed)
+
+
+@inline
+def is_idle(words: Words, row: int, channel: Any, replication: int) -> int:
+    # The event engine keeps a single word, which its channel processes rewrite.
+    return np.int64(words[min(row // WORD, len(words) - 1), channel, replication] >> np.uint64(row % WORD)) & 1  # type: ignore[return-value]
+
+
+@inline
+def _unpack(words: Words, rate: Floats, row: int) -> None:
+    for replication in range(len(rate)):
+        for channel in range(rate.shape[1]):
+            rate[replication, channel] = is_idle(words, row, channel, replication)
+
+
+@inline
+def _reveal(words: Words, radio: Radio, row: int) -> None:
+    replications = radio.model.replications
+    for channel in range(len(radio.belief)):
+        for first in range(0, len(radio.slot), replications):
+            belief = radio.belief[channel, first:]
+            for replication in range(replications):
+                belief[replication] = np.int32(is_idle(words, row, channel, replication))
+
+
+@inline
+def _reveal_rates(rate: Floats, quality: Floats, radio: Radio) -> None:
+    model = radio.model
+    for channel in range(len(radio.belief)):
+        for first in range(0, len(radio.slot), model.replications):
+            for replication in range(model.replications):
+                lane, true = first + replication, rate[replication, channel]
+                radio.belief[channel, lane] = true > 0
+                radio.quality[channel, lane] = quality[channel, lane] * true / model.mean_rate[channel]
+
+
+@inline
+def _look(words: Words, ledger: Ledger, row: int) -> None:
+    """The outcomes that a lone, perfect radio would have. The later steps only take away from them."""
+    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
+    for pick in range(len(chosen)):
+        for first in range(0, chosen.shape[1], ledger.replications):
+            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
+            for replication in range(ledger.replications):
+                idle = is_idle(words, row, channels[replication], replication)
+                outcomes[replication] = SEEN_BUSY + idle * (SEEN_IDLE - SEEN_BUSY)
+
+
+@inline
+def _note_rates(ledger: Ledger, row: int) -> None:
+    for pick in range(len(ledger.rate)):
+        for lane in range(len(ledger.present)):
+            ledger.rate[pick, lane] = ledger.outcome[row, pick, lane] & IDLE
+
+
+@inline
+def _look_at_rates(rate: Floats, ledger: Ledger, row: int) -> None:
+    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
+    for pick in range(len(chosen)):
+        for first in range(0, chosen.shape[1], ledger.replications):
+            for replication in range(ledger.replications):
+                ledger.rate[pick, first + replication] = found = rate[replication, chosen[pick, first + replication]]
+                outcome[pick, first + replication] = SEEN_BUSY + (found > 0) * (SEEN_IDLE - SEEN_BUSY)
+
+
+@inline
+def _detect(sensor: Sensor, keys: Any, ledger: Ledger, row: int) -> None:
+    chosen, outcome, slot = ledger.chosen[row], ledger.outcome[row], ledger.block_start[0] + row
+    for pick in range(len(chosen)):
+        for lane in range(chosen.shape[1]):
+            channel, idle = chosen[pick, lane], outcome[pick, lane] & IDLE
+            # Addressed by slot and channel, so that policies which look at the same place see the same error.
+            key, position = keys[lane], 2 * (slot * len(sensor.miss) + channel)
+            chances = sensor[0][channel], sensor[1][channel], sensor[2][channel], sensor[3][channel]
+            seen_idle, sent = detect(chances, idle, uniform(key, position), uniform(key, position + 1))
+            outcome[pick, lane] = SEEN_BUSY | idle | seen_idle * SENSED_IDLE | sent * (SENT | idle * ACKED)
+
+
+@inline
+def _keep_silent(ledger: Ledger, row: int) -> None:
+    for pick in range(len(ledger.contending)):
+        for lane in range(len(ledger.present)):
+            ledger.outcome[row, pick, lane] *= ledger.contending[pick, lane]
+
+
+@inline
+def _count_senders(sent: Integers, first_channel: int, ledger: Ledger, row: int) -> None:
+    """`sent` is [replication, channel of one group]."""
+    for replication in range(len(sent)):
+        for channel in range(sent.shape[1]):
+            sent[replication, channel] = 0
+        for pick in range(len(ledger.rate)):
+            for lane in range(replication, len(ledger.present), ledger.replications):
+                own = np.int64(ledger.chosen[row, pick, lane]) - first_channel
+                if 0 <= own < sent.shape[1]:
+                    sent[replication, np.uint64(own)] += ledger.outcome[row, pick, lane] & SENT != 0

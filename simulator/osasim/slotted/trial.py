@@ -1,0 +1,128 @@
+"""One listed policy playing some replications. Every engine plays these same steps, in this order:
+
+1. decide: the band moves, and each policy chooses its channels.
+2. resolve: radios sense and send, and the world says what came of it.
+3. update: each radio hears its outcome, moves its beliefs on and learns; then the metrics read the slot.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from osasim.channels.group import Words
+from osasim.compiling.steps import Program
+from osasim.metrics.scores import Scores
+from osasim.policies.radio import NO_CHANNEL, lane_arrays
+from osasim.scenario import Scenario
+from osasim.scenario.listed import ListedPolicy
+from osasim.slotted.ledger import Ledger
+from osasim.slotted.meters import Meters
+from osasim.slotted.observed import make_observed
+from osasim.slotted.own_metrics import OwnMetrics
+from osasim.slotted.radios import Radios
+from osasim.slotted.recording import Recording
+from osasim.slotted.rewards import rewards
+from osasim.slotted.spectrum import make_spectrum
+from osasim.slotted.world import Needs
+
+_SHORT_RUN = 1000  # slots; a longer replication that runs alone gets steps compiled for one
+
+
+class Trial:
+    """`words` is the occupancy that the engine keeps filled, and `rows` the slots in one of its blocks.
+
+    Without `own_code`, users' code runs in Python. With `split`, the first step is a stage of its own. `brief` says
+    that slots will be played one at a time.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        listed: ListedPolicy,
+        replications: range,
+        words: Words,
+        rows: int,
+        *,
+        recording: Recording | None = None,
+        own_code: bool = True,
+        split: bool = False,
+        brief: bool = False,
+    ) -> None:
+        self.scenario, self.listed, self.recording = scenario, listed, recording
+        self._own_code, self._split, self._brief = own_code, split, brief or split
+        problem, policies, count = scenario.problem, [group.policy for group in listed.groups], len(replications)
+        whole = recording is not None and len(recording.reward) == scenario.slots
+        needs = Needs(
+            silence=problem.come_and_go or any(policy.may_be_silent for policy in policies),
+            rewards=whole
+            or problem.real_valued
+            or problem.uses_one
+            or bool(scenario.reward)
+            or any(each.uses_rewards for each in policies),
+            rates=any(entry.is_own for entry in scenario.metrics) or (recording is not None and not problem.markov),
+        )
+        self.ledger = ledger = Ledger.blank(rows, problem.per_slot, problem.users, count, bool(scenario.reward))
+        world = (make_spectrum if problem.markov else make_observed)(scenario, replications, words, ledger, needs)
+        radios = [group.radio(scenario.seed, replications) for group in listed.groups]
+        self.radios = [
+            Radios(*each, each[0].policy.memory(each[1])) for each in zip(listed.groups, radios, strict=True)
+        ]
+        self._own_metrics = OwnMetrics(scenario, count, world.rate, ledger)
+        choose, send, learn = (
+            [each for radios in self.radios for each in step(radios, scenario, world, ledger)]
+            for step in (Radios.choose, Radios.send, Radios.learn)
+        )
+        self.decide = [*world.begin, *choose]
+        self.act = [*world.sense, *send, *world.resolve, *rewards(scenario, ledger), *learn, *self._own_metrics.calls]
+        self.act += [recording.call(words, world.rate, ledger)] if recording else []
+        self.rate = world.rate
+        self._joins, self._leaves = scenario.users.stays()
+        self.turnovers = {0, *self._joins.tolist(), *self._leaves.tolist()} if problem.come_and_go else set()
+        """The slots before which `seat_users` must be called."""
+
+    @cached_property
+    def program(self) -> Program:
+        lone = self.ledger.replications == 1 and self.scenario.slots > _SHORT_RUN
+        stages = (self.decide, self.act) if self._split else (self.decide + self.act,)
+        return Program(*stages, lone=lone, own_code=self._own_code, brief=self._brief)
+
+    @cached_property
+    def meters(self) -> Meters:
+        return Meters(self.scenario, self.ledger.replications)
+
+    def play(self, first: int, last: int) -> None:
+        """Play a range of slots within the ledger's block."""
+        block_start, (play,) = int(self.ledger.block_start[0]), self.program.stages
+        for start, stop in self._stretches(first, last):
+            play(start - block_start, stop - block_start)
+
+    def _stretches(self, first: int, last: int) -> Iterator[tuple[int, int]]:
+        cuts = sorted(slot for slot in self.turnovers if first < slot < last)
+        for start, stop in pairwise([first, *cuts, last]):
+            if start in self.turnovers:
+                self.seat_users(start)
+            yield start, stop
+
+    def seat_users(self, slot: int) -> None:
+        """An absent user's policy may run on unheard, and starts afresh when the user joins."""
+        present = (self._joins <= slot) & (slot < self._leaves)
+        self.ledger.present.reshape(len(present), -1)[:] = present[:, None]
+        for (policy, *_), radio, memory in self.radios:
+            radio.present[:] = present[radio.user]
+            joining = np.flatnonzero(self._joins[radio.user] == slot)
+            radio.chosen[:, joining] = NO_CHANNEL
+            if slot and len(joining) and not policy.central:
+                radio.slot[joining] = radio.outcome[:, joining] = 0
+                fresh = () if policy.has_instances else lane_arrays(policy.memory(radio))
+                for array, start in zip(lane_arrays(memory), fresh, strict=False):
+                    array[..., joining] = start[..., joining]
+
+    def scores(self) -> Scores:
+        if self._own_metrics.instances:
+            self.program.copy_back()
+        samples, totals, rewards = self.meters.results()
+        return Scores(
+            samples | self._own_metrics.samples(), totals, rewards, tuple(self.program.notes), self.program.in_python
+        )

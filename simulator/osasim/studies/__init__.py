@@ -1,0 +1,1 @@
+"""Running a scenario: its experiment, jobs, executors, store and tables."""

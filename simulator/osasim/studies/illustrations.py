@@ -1,0 +1,23 @@
+"""The opening of a study's first replication, noted as it is played, so that no policy is run again for a figure."""
+
+from typing import Any
+
+import pandas as pd
+
+from osasim.network import activity
+from osasim.slotted import timeline
+from osasim.studies.experiment import Experiment
+
+
+def watchers(experiment: Experiment) -> list[Any]:
+    scenario = experiment.scenario
+    return activity.watchers(scenario) if scenario.needs_network else timeline.watchers(scenario, experiment.policies)
+
+
+def illustrations(experiment: Experiment, watched: list[Any]) -> dict[str, dict[str, list[Any]]]:
+    """Tables by name, as plain lists, since they are stored with the job."""
+    scenario, pairs = experiment.scenario, zip(experiment.policies, watched, strict=False)
+    if scenario.needs_network:
+        return {"activity": activity.table(scenario, watched).to_dict("list")}
+    parts = [timeline.table(scenario, listed, recording) for listed, recording in pairs if recording]
+    return {"timeline": pd.concat(parts).to_dict("list")} if parts else {}

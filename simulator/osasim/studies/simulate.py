@@ -1,0 +1,118 @@
+"""Running some replications of an experiment, each policy on the engine that suits it."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Literal
+
+from osasim.compiling.steps import StoppedError
+from osasim.errors import InputError, TooLargeError
+from osasim.metrics import Mean
+from osasim.metrics.common import REGRET
+from osasim.metrics.scores import Scores, join
+from osasim.network.limits import check_network
+from osasim.scenario import Scenario
+from osasim.scenario.listed import ListedPolicy
+from osasim.slotted.lanes import best_width, is_ours, run_lanes
+from osasim.studies.experiment import Experiment
+
+Engine = Literal["slotted", "event"]
+Advance = Callable[[int], None]
+
+MAX_WORK = {"slotted": 10**14, "event": 10**11}
+"""Slots x replications x channels x users: days of one core."""
+MAX_USER_CHANNELS = 10**7
+_WIDEST_OPEN = 128
+
+
+def choose_engine(experiment: Experiment, wanted: Engine | None = None) -> Engine:
+    """The slowest engine that the experiment needs. Refuses one that cannot run it, and work that would never end."""
+    scenario = experiment.scenario
+    networked = [listed for listed in experiment.everyone if listed.needs_network(scenario)]
+    if wanted not in (None, *MAX_WORK):
+        raise InputError(f'engine = {wanted!r}: must be "slotted" or "event"')
+    if wanted == "slotted" and networked:
+        reasons = [*scenario.network_mismatches, *scenario.band.mismatches, "it has [traffic] or [mac]"]
+        reason = reasons[0] if scenario.needs_network else "periodic sensing sends on channels that it did not sense"
+        raise InputError(f"the slotted engine cannot run this scenario, since {reason}; it needs the event engine")
+    engine = wanted or ("event" if networked else "slotted")
+    states = scenario.band.size * scenario.users.count
+    if states > MAX_USER_CHANNELS:
+        raise TooLargeError(f"channels x users is {states:,}; the limit is {MAX_USER_CHANNELS:,}")
+    if networked:
+        check_network(scenario, networked, experiment.benchmark)
+    elif (work := scenario.slots * scenario.replications * states) > MAX_WORK[engine]:
+        raise TooLargeError(
+            f"slots x replications x channels x users is {work:.2g}, and the {engine} engine's limit is "
+            f"{MAX_WORK[engine]:.0e}; lower slots or replications"
+        )
+    return engine
+
+
+def simulate(
+    experiment: Experiment,
+    replications: range,
+    engine: Engine | None = None,
+    advance: Advance = lambda slots: None,
+    watchers: Sequence[Any] = (),
+) -> list[Scores]:
+    """The scores of `experiment.everyone`. A replication's numbers do not depend on which others run with it.
+
+    `advance` is told of every so many slots x replications done, and may raise to stop the run. `watchers` note the
+    first replication of the first policies. The slotted engine releases the GIL, so threads may share an experiment.
+    """
+    scenario, everyone = experiment.scenario, experiment.everyone
+    choose_engine(experiment, engine)
+    laned = [place for place, listed in enumerate(everyone) if engine != "event" and not listed.needs_network(scenario)]
+    width = min(best_width(scenario), experiment.most_replications) if len(laned) == len(everyone) else 1
+    width = width if is_ours(scenario, everyone) else min(width, _WIDEST_OPEN)
+    parts: list[list[Scores]] = [[] for _ in everyone]
+    runner = cache(lambda place: one_at_a_time(scenario, everyone[place], engine))
+    for first in range(0, len(replications), width):
+        batch, watching = replications[first : first + width], dict(enumerate(() if first else watchers))
+        policies, recordings = [everyone[each] for each in laned], [*map(watching.get, laned)]
+        together = run_lanes(scenario, policies, batch, advance, recordings) if laned else []
+        found = dict(zip(laned, together, strict=True))
+        for place in range(len(everyone)):
+            if isinstance(whole := found.get(place), Scores):
+                parts[place].append(whole)
+                continue
+            for replication in batch:
+                watcher = watching.get(place) if replication == batch.start else None
+                told = advance if place == 0 and not laned else lambda slots: advance(0)
+                parts[place].append(runner(place)(replication, told, watcher))
+    scores = list(map(join, parts))
+    for own in scores[:-1] if experiment.benchmark else ():
+        own.samples[REGRET] = Mean(scores[-1].rewards[-1] - own.rewards[-1])
+    return scores
+
+
+def one_at_a_time(scenario: Scenario, listed: ListedPolicy, engine: Engine | None) -> Callable[..., Scores]:
+    """A function of (replication, advance, watcher).
+
+    Where a user's compiled code stops, Python plays the replication again, and names the mistake or goes on.
+    """
+    from osasim.network.run import Network
+    from osasim.slotted.event import run_events
+
+    slotted = partial(run_events if engine == "event" else _run_lane, scenario, listed)
+    run = Network(scenario, listed).run if listed.needs_network(scenario) else slotted
+
+    def run_one(replication: int, advance: Advance, watcher: Any) -> Scores:
+        with listed.named():
+            try:
+                return run(replication, advance, watcher, True)
+            except StoppedError as error:
+                reason = str(error)
+            scores = run(replication, lambda slots: advance(0), watcher, False)
+        return scores._replace(notes=(*scores.notes, reason), in_python=True)
+
+    return run_one
+
+
+def _run_lane(
+    scenario: Scenario, listed: ListedPolicy, replication: int, advance: Advance, watcher: Any, own_code: bool
+) -> Scores:
+    (scores,) = run_lanes(scenario, [listed], range(replication, replication + 1), advance, [watcher], own_code)
+    if isinstance(scores, StoppedError):
+        raise scores
+    return scores
