@@ -28,7 +28,7 @@ def is_users_file(name: str) -> bool:
     return (
         "site-packages" not in file.parts
         and not name.startswith("<frozen")
-        and not any(map(file.is_relative_to, folders))
+        and not any(file.is_relative_to(str(folder)) for folder in folders)
     )
 
 
