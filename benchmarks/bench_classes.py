@@ -142,14 +142,16 @@ def cases():
 def ratio(name, loop, channels, policy, replications, total=4 * 10**7):
     slots = total // replications
     tables = {"channels": channels, "policies": [policy], "replications": replications}
-    osasim.run(tables | {"slots": 2000})
+    osasim.run(tables | {"slots": slots})
     loop(1, 1, np.random.default_rng(0))
     found = []
     own = seconds(lambda: found.append(osasim.run(tables | {"slots": slots}, jobs=1).summary["mean"][0]))
     by_hand = seconds(lambda: found.append(loop(slots, replications, np.random.default_rng(0)) / total))
     assert abs(found[0] - found[-1]) < 0.005, (name, found)
     speeds = f"{total / own / 1e6:.1f} against {total / by_hand / 1e6:.1f} M slots/s"
-    return Figure(f"{name}, {replications:,} replications: times the loop", by_hand / own, 1, speeds)
+    return Figure(
+        f"{name}, {replications:,} replication{'s' * (replications > 1)}: times the loop", by_hand / own, 1, speeds
+    )
 
 
 def after_an_edit():

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import osasim
+from osasim.channels.jammers import JAMMERS
 from osasim.policies.registry import BUILT_IN
+from tests.test_examples import example
 
 probability = st.sampled_from([0.2, 0.85, 0.5, 0.03, 0.0, 1.0])
 
@@ -43,6 +45,8 @@ def channels(count):
         {"model": st.just("random")},
         {"model": st.just("correlated"), "p01": probability, "p11": probability, "source": st.just([0] * count)},
         {"model": st.just("pattern"), "advance": probability},
+        {"model": st.just("hidden-markov"), "transitions": rows, "rates": one_of([0, 1], [0.5, 2], [1, 0])},
+        {"model": one_of(*JAMMERS, example("follower"), example("semi_markov"))},
         {"model": st.just("on-off"), "idle": period, "busy": period},
         {"model": st.just("affine"), "p_min": each, "p_max": each, "tau": line},
         {"model": st.just("finite"), "passive": action, "active": action},
@@ -55,12 +59,14 @@ def scenarios(draw):
     count = draw(one_of(3, 2, 4, 1))
     scenario = {
         "channels": draw(channels(count)),
-        "policies": [draw(one_of(*BUILT_IN))],
+        "policies": [draw(one_of(*BUILT_IN, example("sliding_window"), example("tdma")))],
         "slots": draw(one_of(70, 6, 1)),
         "replications": 3,
         "slot_time": 0.001,
     }
-    scenario |= draw(some(discount=one_of(0.9, 0.0), ties=one_of("first", "random"), metrics=st.just(["switches"])))
+    scenario |= draw(some(discount=one_of(0.9, 0.0), ties=one_of("first", "random")))
+    scenario |= draw(some(metrics=one_of(["switches"], ["age", example("peak_age")])))
+    scenario |= draw(st.just({}) | some(reward=one_of("age", example("energy"))))
     scenario["sensing"] = draw(some(per_slot=st.integers(1, count), switching_cost=one_of(0, 0.3)))
     if scenario["channels"].get("model") in ("affine", "finite"):
         return scenario
@@ -88,7 +94,7 @@ def scenarios(draw):
 
 
 def assert_is_a_refusal(error):
-    """No user's code runs here, so any other error behind it is a fault of ours."""
+    """The examples are sound, so any other error behind it is a fault of ours."""
     assert 20 < len(str(error)) < 500
     assert "\n" not in str(error)
     while error := error.__cause__ or error.__context__:
@@ -121,7 +127,9 @@ def test_any_scenario_runs_soundly_or_is_refused(tables):
     values, problem = results.replications, scenario.problem
     assert np.isfinite(values[["throughput", "reward"]]).all(axis=None)
     if problem.markov:
-        most = problem.arms.reward_slope.max() * problem.per_slot * problem.users
+        most = (
+            (problem.model.bandwidth * np.maximum(problem.model.rates[1], 1)).max() * problem.per_slot * problem.users
+        )
         least = -problem.switching_cost * problem.per_slot * problem.users
         assert values["throughput"].between(least - 1e-9, most + 1e-9).all()
     if "arrivals" in values:

@@ -43,6 +43,19 @@ def test_each_is_short_and_passes_the_checker(file, records):
     assert [(each["holds"], each["detail"]) for each in checks] == [(True, "")] * len(checks)
 
 
+def test_a_long_lone_replication_has_the_numbers_of_one_among_others(monkeypatch):
+    """Its steps are compiled for one lane and joined into one loop."""
+    tables = {
+        "channels": {"model": example("semi_markov"), "count": 3},
+        "policies": [example("sliding_window"), "myopic"],
+        "metrics": [example("peak_age")],
+        "slots": 300,
+    }
+    together = compiled_run(**tables, replications=3).query("replication == 0")
+    monkeypatch.setattr("osasim.slotted.trial._SHORT_RUN", 0)
+    assert compiled_run(**tables, replications=1).to_dict("list") == together.to_dict("list")
+
+
 def test_the_sliding_window_is_that_of_a_plain_loop():
     tables = {"channels": {"p01": [0.2, 0.5, 0.4], "p11": [0.8, 0.6, 0.7]}, "slots": 400, "replications": 3}
     totals = []

@@ -29,9 +29,15 @@ class Role(IntEnum):
 
 
 @inline
+def skipped(key: Any, outputs: Any) -> Any:
+    """The key of the same stream without its first outputs."""
+    return key + np.uint64(outputs) * _GOLDEN_GAMMA
+
+
+@inline
 def random_bits(key: Any, position: Any) -> Any:
     """Output number `position`, counted from 0, of the generator seeded with `key`."""
-    mixed = key + (np.uint64(position) + np.uint64(1)) * _GOLDEN_GAMMA
+    mixed = skipped(key, np.uint64(position) + np.uint64(1))
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))

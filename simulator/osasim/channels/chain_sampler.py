@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from osasim.channels.group import WORD, Occupancy, Words
 from osasim.compiling import inline, kernel
 from osasim.schema import Floats
-from osasim.streams import random_bits
+from osasim.streams import random_bits, skipped
 
 _ONE, _NONE, _ALL = np.uint64(1), np.uint64(0), ~np.uint64(0)
 _USUAL_DIGITS = 10  # drawn without a test, so that the loop vectorises; with more it is not unrolled, and does not
@@ -70,12 +70,11 @@ def _after_digit(comparison: _Comparison, digits: Any, place: int, drawn: Any) -
 def _states(after_busy: Any, after_idle: Any, wanted: Any, previous: Any) -> Any:
     """The states of a word. Slots outside the mask `wanted` pass the state before them on."""
     constant, carried = after_busy & wanted, (after_busy ^ after_idle) | ~wanted
-    constant ^= carried & previous
     for doubling in range(6):
         distance = np.uint64(1 << doubling)
         constant ^= carried & (constant << distance)
-        carried &= carried << distance
-    return constant
+        carried &= ~(~carried << distance)
+    return constant ^ (carried & (_NONE - previous))  # Last, so that one word need not wait for the one before.
 
 
 @inline
@@ -94,34 +93,43 @@ def _draw(
     first: int,
     last: int,
 ) -> None:
-    replications = keys.shape[1]
-    after_busy, busy_tied = np.empty(replications, np.uint64), np.empty(replications, np.uint64)
-    after_idle, idle_tied = np.empty(replications, np.uint64), np.empty(replications, np.uint64)
-    for word_start in range(first - first % WORD, last, WORD):
-        wanted = _slots_before(last - word_start) & ~_slots_before(first - word_start)
-        word = (word_start - block_start) // WORD
-        for channel in range(len(keys)):
-            busy_digits, idle_digits = _digits(p01[channel]), _digits(p11[channel])
-            busy_start, idle_start = _before_any_digit(p01[channel]), _before_any_digit(p11[channel])
+    """A lane is one word of one replication, so that the loops vectorise however few the replications are."""
+    replications, first_word, count = keys.shape[1], first // WORD, (last - 1) // WORD + 1 - first // WORD
+    lanes = count * replications
+    after_busy, busy_tied = np.empty(lanes, np.uint64), np.empty(lanes, np.uint64)
+    after_idle, idle_tied = np.empty(lanes, np.uint64), np.empty(lanes, np.uint64)
+    streams = np.empty(lanes, np.uint64)
+    for channel in range(len(keys)):
+        busy_digits, idle_digits = _digits(p01[channel]), _digits(p11[channel])
+        busy_start, idle_start = _before_any_digit(p01[channel]), _before_any_digit(p11[channel])
+        for word in range(count):
+            own = streams[word * replications :]
+            for replication in range(replications):
+                own[replication] = skipped(keys[channel, replication], (first_word + word) * WORD)
+        for lane in range(lanes):
+            busy, idle = busy_start, idle_start
+            for place in range(_USUAL_DIGITS):
+                drawn = random_bits(streams[lane], place)
+                busy = _after_digit(busy, busy_digits, place, drawn)
+                idle = _after_digit(idle, idle_digits, place, drawn)
+            after_busy[lane], busy_tied[lane] = busy
+            after_idle[lane], idle_tied[lane] = idle
+        for lane in range(lanes):
+            busy = _Comparison(after_busy[lane], busy_tied[lane])
+            idle = _Comparison(after_idle[lane], idle_tied[lane])
+            place = _USUAL_DIGITS
+            while busy.tied | idle.tied and place < 64:
+                drawn = random_bits(streams[lane], place)
+                busy = _after_digit(busy, busy_digits, place, drawn)
+                idle = _after_digit(idle, idle_digits, place, drawn)
+                place += 1
+            after_busy[lane], after_idle[lane] = busy.below, idle.below
+        for word in range(count):
+            start = (first_word + word) * WORD
+            wanted = _slots_before(last - start) & ~_slots_before(first - start)
+            busy_part, idle_part = after_busy[word * replications :], after_idle[word * replications :]
+            previous, drawn_words = last_state[channel], words[(start - block_start) // WORD, channel]
             for lane in range(replications):
-                busy, idle = busy_start, idle_start
-                for place in range(_USUAL_DIGITS):
-                    drawn = random_bits(keys[channel, lane], word_start + place)
-                    busy = _after_digit(busy, busy_digits, place, drawn)
-                    idle = _after_digit(idle, idle_digits, place, drawn)
-                after_busy[lane], busy_tied[lane] = busy
-                after_idle[lane], idle_tied[lane] = idle
-            for lane in range(replications):
-                busy = _Comparison(after_busy[lane], busy_tied[lane])
-                idle = _Comparison(after_idle[lane], idle_tied[lane])
-                place = _USUAL_DIGITS
-                while busy.tied | idle.tied and place < 64:
-                    drawn = random_bits(keys[channel, lane], word_start + place)
-                    busy = _after_digit(busy, busy_digits, place, drawn)
-                    idle = _after_digit(idle, idle_digits, place, drawn)
-                    place += 1
-                after_busy[lane], after_idle[lane] = busy.below, idle.below
-            for lane in range(replications):
-                states = _states(after_busy[lane], after_idle[lane], wanted, last_state[channel, lane])
-                last_state[channel, lane] = states >> np.uint64(63)
-                words[word, channel, lane] = (states & wanted) | (words[word, channel, lane] & ~wanted)
+                states = _states(busy_part[lane], idle_part[lane], wanted, previous[lane])
+                previous[lane] = states >> np.uint64(63)
+                drawn_words[lane] = (states & wanted) | (drawn_words[lane] & ~wanted)

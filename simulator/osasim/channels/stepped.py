@@ -73,18 +73,15 @@ def _step(models: Objects, generators: Objects, rate: Floats, sent: Integers, bl
     for replication in range(len(rate)):
         own = rate[replication]
         models[replication].step(Band(slot, own, sent[replication], generators[replication]))
-        valid = True
         for channel in range(len(own)):
-            valid &= (own[channel] >= 0) & (own[channel] < np.inf)
-        if not valid:
-            _refuse_rates(models[replication], own, slot)
+            if abs(own[channel]) - own[channel] != 0:  # One comparison for negative, infinite and NaN.
+                _refuse_rate(models[replication], channel, own[channel], slot)
 
 
 @only_in_python
-def _refuse_rates(model: Any, rate: Floats, slot: int) -> None:
-    channel = np.argmin((rate >= 0) & (rate < np.inf))
+def _refuse_rate(model: Any, channel: int, rate: float, slot: int) -> None:
     raise InputError(
-        f"{named(model, 'step')} left band.rate[{channel}] = {rate[channel]} in slot {slot}; "
+        f"{named(model, 'step')} left band.rate[{channel}] = {rate} in slot {slot}; "
         "a rate must be finite and at least 0"
     )
 

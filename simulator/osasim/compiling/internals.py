@@ -98,9 +98,21 @@ def native_address(dispatcher: Any, signature: tuple[Any, ...]) -> int:
 
 def call_native(context: Any, builder: Any, address: Any, integers: list[Any]) -> None:
     """Emit a call of the code at a `native_address`, which passes on any exception."""
+    kind = context.call_conv.get_function_type(numba.none, [numba.int64] * len(integers))
+    _call(context, builder, builder.inttoptr(address, kind.as_pointer()), integers)
+
+
+def call_inlined(context: Any, builder: Any, dispatcher: Any, integers: list[Any]) -> None:
+    """The same for code that is linked in. It was typed once, perhaps by another process, and is not again."""
+    (compiled,) = dispatcher.overloads.values()
+    context.add_linking_libs([compiled.library])
+    function = context.declare_function(builder.module, compiled.fndesc)
+    _call(context, builder, function, integers, ("alwaysinline",))
+
+
+def _call(context: Any, builder: Any, function: Any, integers: list[Any], attributes: Any = None) -> None:
     kinds = [numba.int64] * len(integers)
-    function = builder.inttoptr(address, context.call_conv.get_function_type(numba.none, kinds).as_pointer())
-    status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, integers)
+    status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, integers, attributes)
     with builder.if_then(status.is_error, likely=False):
         context.call_conv.return_status_propagate(builder, status)
 

@@ -5,18 +5,19 @@ A call that holds code which cannot be compiled is made from Python, between the
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import groupby
+from functools import cache, partial
+from itertools import chain, groupby
 from threading import RLock
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from osasim.compiling import Kernel, kernel
 from osasim.compiling.digest import code_key
-from osasim.compiling.internals import UNSEEDED, InlinedOnly, call_native, native_address
+from osasim.compiling.internals import UNSEEDED, call_inlined, call_native, native_address
 from osasim.compiling.layouts import WORD, Layout, NotCompiledError, word_at
 from osasim.compiling.objects import TooNarrowError
 from osasim.compiling.own_code import Objects, OwnFunction, OwnRow, explain
@@ -95,7 +96,7 @@ class Program:
         own = [value for value in each.arguments if holds_own_code(value)]
         try:
             if own and self._own_code:
-                _address(((each.function, self._layouts(each)),), own=True)
+                self._compiled(each)
             if not own or self._own_code:
                 return True
         except TooNarrowError as error:
@@ -117,8 +118,14 @@ class Program:
             return "python"
         return "own" if any(map(holds_own_code, each.arguments)) else "ours"
 
-    def _layouts(self, each: Call) -> tuple[Layout | None, ...]:
-        return tuple([None if value is ROW else self._pin(value).layout for value in each.arguments])
+    def _compiled(self, each: Call) -> "_Compiled":
+        layouts = tuple([None if value is ROW else self._pin(value).layout for value in each.arguments])
+        if (found := _compiled.get(key := (each.function, layouts))) is None:
+            with _compiling:
+                found = _compiled[key] = _compiled.get(key) or _compile(*key, self._kind(each) == "own")
+        if isinstance(found, Exception):
+            raise type(found)(*found.args)
+        return found
 
     def _link(self, calls: Sequence[Call]) -> Play:
         parts: list[Play] = []
@@ -127,20 +134,19 @@ class Program:
         return parts[0] if len(parts) == 1 else partial(_alternate, parts)
 
     def _chain(self, calls: list[Call]) -> Play:
-        steps: list[tuple[int, int]] = []
-        addresses: list[int] = []
-        for kind, group in groupby(calls, self._kind):
-            # With one lane a call costs as much as its work, so ours are joined.
-            for joined in [list(group)] if self._lone and kind == "ours" else ([each] for each in group):
-                code = _address(tuple([(each.function, self._layouts(each)) for each in joined]), kind == "own")
-                steps.append((code, len(addresses)))
-                addresses += [
-                    self._pin(value).address for each in joined for value in each.arguments if value is not ROW
-                ]
-        table = np.array([*(word for step in steps for word in step), *addresses], np.int64)
-        start = table.ctypes.data
-        table[1 : 2 * len(steps) : 2] = start + 8 * (2 * len(steps) + table[1 : 2 * len(steps) : 2])
-        play: Any = partial(self._loop.entry_point(*[numba.int64] * 4), start, len(steps))
+        steps = [self._compiled(each) for each in calls]
+        given = [[self._pin(value).address for value in each.arguments if value is not ROW] for each in calls]
+        if self._lone and self._loop is _play:
+            # With one lane a call costs as much as its work.
+            addresses = list(dict.fromkeys(chain(*given)))
+            places = [tuple(map(addresses.index, each)) for each in given]
+            table = np.array(addresses, np.int64)
+            loop = _fused(tuple(zip((step.dispatcher for step in steps), places, strict=True)))
+        else:
+            table, loop = np.array([*[0] * 2 * len(steps), *chain(*given)], np.int64), self._loop
+            starts = 2 * len(steps) + np.cumsum([0, *map(len, given[:-1])])
+            table[: 2 * len(steps)] = np.ravel([[step.address for step in steps], table.ctypes.data + 8 * starts], "F")
+        play: Any = partial(loop.entry_point(*[numba.int64] * 4), table.ctypes.data, len(steps))
         play = partial(_guarded, play) if "own" in map(self._kind, calls) else play
         play.keeps = table, list(self._pinned.values())  # The addresses are good only while these live.
         return play
@@ -201,25 +207,53 @@ def _play(table: int, steps: int, first: int, last: int) -> None:
 
 _play_briefly = Kernel(_play.function, nogil=False)  # Threads that hand the GIL over at every row would crawl.
 
-Joined = tuple[tuple[Callable[..., Any], tuple[Layout | None, ...]], ...]
-_addresses: dict[Joined, tuple[int, Any] | Exception] = {}
+
+@cache
+def _fused(steps: tuple[tuple[Any, tuple[int, ...]], ...]) -> Kernel:
+    """The same loop with the steps' code linked into it. Each comes with the places of its arguments in the table."""
+
+    def play_row(typing_context: Any, table: Any, row: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            addresses = builder.inttoptr(values[0], WORD.as_pointer())
+            for dispatcher, places in steps:
+                own = cgutils.alloca_once(builder, WORD, len(places))
+                for number, place in enumerate(places):
+                    builder.store(word_at(builder, addresses, place), builder.gep(own, [WORD(number)]))
+                call_inlined(context, builder, dispatcher, [builder.ptrtoint(own, WORD), values[1]])
+            return context.get_dummy_value()
+
+        return numba.none(numba.int64, numba.int64), generate
+
+    play_row.__name__ += str([(dispatcher.py_func.__qualname__, places) for dispatcher, places in steps])
+    each_row = intrinsic(play_row)
+
+    def play(table: int, steps: int, first: int, last: int) -> None:
+        for row in range(first, last):
+            each_row(table, row)
+
+    return Kernel(play)
+
+
+class _Compiled(NamedTuple):
+    """Machine code that makes a call, given the addresses of its arguments and the row."""
+
+    dispatcher: Any
+    address: int
+
+
+_compiled: dict[tuple[Callable[..., Any], tuple[Layout | None, ...]], _Compiled | Exception] = {}
 _compiling = RLock()
 
 
-def _address(joined: Joined, own: bool) -> int:
-    """Of the machine code that makes the calls, given the addresses of their arguments and the row."""
-    if (found := _addresses.get(joined)) is None:
-        with _compiling:
-            found = _addresses[joined] = _addresses.get(joined) or _compile(joined, own)
-    if isinstance(found, Exception):
-        raise type(found)(*found.args)
-    return found[0]
+def _compile(function: Callable[..., Any], layouts: tuple[Layout | None, ...], own: bool) -> _Compiled | Exception:
+    unpack = _unpacker(layouts)
 
+    def step(table: int, row: int) -> None:
+        function(*unpack(table, row))
 
-def _compile(joined: Joined, own: bool) -> tuple[int, Any] | Exception:
-    dispatcher = Kernel(_body(joined), native=True).dispatcher
+    dispatcher = Kernel(step, native=True).dispatcher
     try:
-        return native_address(dispatcher, (numba.int64, numba.int64)), dispatcher
+        return _Compiled(dispatcher, native_address(dispatcher, (numba.int64, numba.int64)))
     except Exception as error:
         if not own:
             raise
@@ -230,35 +264,20 @@ def _compile(joined: Joined, own: bool) -> tuple[int, Any] | Exception:
         return narrow or NotCompiledError(UNSEEDED if UNSEEDED in str(error) else explain(error))
 
 
-def _body(joined: Joined) -> Callable[[int, int], None]:
-    *before, (function, layouts) = joined
-    unpack = _unpacker(layouts, sum(layout is not None for _, earlier in before for layout in earlier))
-    if not before:
-
-        def step(table: int, row: int) -> None:
-            function(*unpack(table, row))
-
-        return step
-    earlier = register_jitable(forceinline=True, _nrt=False, pipeline_class=InlinedOnly)(_body(tuple(before)))
-
-    def steps(table: int, row: int) -> None:
-        earlier(table, row)
-        function(*unpack(table, row))
-
-    return steps
-
-
-def _unpacker(layouts: tuple[Layout | None, ...], first: int) -> Any:
+def _unpacker(layouts: tuple[Layout | None, ...]) -> Any:
     def unpack(typing_context: Any, table: Any, row: Any) -> Any:
         result = numba.types.Tuple([numba.int64 if layout is None else layout.type for layout in layouts])
 
         def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            addresses, places = builder.inttoptr(given[0], WORD.as_pointer()), iter(range(first, first + len(layouts)))
+            addresses, places = builder.inttoptr(given[0], WORD.as_pointer()), iter(range(len(layouts)))
+            builder.assume(builder.icmp_signed(">=", given[1], WORD(0)))  # No row counts from the end.
             values = [
                 given[1]
                 if layout is None
                 else layout.load(
-                    context, builder, builder.inttoptr(word_at(builder, addresses, next(places)), addresses.type)
+                    context,
+                    builder,
+                    builder.inttoptr(builder.load(builder.gep(addresses, [WORD(next(places))])), addresses.type),
                 )
                 for layout in layouts
             ]
@@ -266,5 +285,5 @@ def _unpacker(layouts: tuple[Layout | None, ...], first: int) -> Any:
 
         return result(numba.int64, numba.int64), generate
 
-    unpack.__name__ = f"unpack_{first}_{code_key(layouts)}"  # By this, the key of a step covers its layouts.
+    unpack.__name__ = f"unpack_{code_key(layouts)}"  # By this, the key of a step covers its layouts.
     return intrinsic(unpack)

@@ -67,7 +67,8 @@ def ack_feedback(outcome: Any, collision_flag: bool, untried: Any) -> Any:
 @inline
 def seen_rate(outcome: Any, rate: float, missed_rate: float) -> float:
     """What sensing shows of a channel's true rate. A primary user that the detector missed reads as `missed_rate`."""
-    return (rate if outcome & IDLE else missed_rate) if outcome & SENSED_IDLE else 0.0
+    idle, sensed_idle = outcome & IDLE != 0, outcome & SENSED_IDLE != 0
+    return (rate * idle + missed_rate * (not idle)) * sensed_idle  # A branch here would be a toss-up.
 
 
 @inline

@@ -109,10 +109,14 @@ def _pay(bandwidths: Floats, ledger: Ledger, row: int) -> None:
 
 @inline
 def _pay_each(bandwidths: Floats, ledger: Ledger, row: int) -> None:
-    chosen, outcome, total = ledger.chosen[row], ledger.outcome[row], ledger.throughput[row]
+    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
     for user in range(len(bandwidths)):
+        first, bandwidth = user * ledger.replications, bandwidths[user]
+        total = ledger.throughput[row, first:]
         for pick in range(len(chosen)):
-            for lane in range(user * ledger.replications, (user + 1) * ledger.replications):
-                paid = bandwidths[user, chosen[pick, lane]] * ledger.rate[pick, lane]
-                ledger.earned[pick, lane] = earned = paid * np.int32(outcome[pick, lane] // ACKED & 1)
-                total[lane] = total[lane] + earned if pick else earned
+            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
+            rate, each = ledger.rate[pick, first:], ledger.earned[pick, first:]
+            for replication in range(ledger.replications):
+                paid = bandwidth[channels[replication]] * rate[replication]
+                each[replication] = earned = paid * np.int32(outcomes[replication] // ACKED & 1)
+                total[replication] = total[replication] + earned if pick else earned

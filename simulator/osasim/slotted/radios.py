@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, Call, call
 from osasim.policies.radio import Radio, tick
@@ -105,15 +103,16 @@ def _hear_values(radio: Radio, missed_rate: Floats, flags: int, ledger: Ledger, 
     """Observed arms have no `missed_rate`, and show their rewards whatever the outcome."""
     for pick in range(len(radio.chosen)):
         for first in range(0, len(radio.user), ledger.replications):
+            start = radio.user[first] * ledger.replications
+            chosen, outcome = ledger.chosen[row, pick, start:], ledger.outcome[row, pick, start:]
+            rate, earned = ledger.rate[pick, start:], ledger.earned[pick, start:]
+            own_rate, own_reward = radio.rate[pick, first:], radio.reward[pick, first:]
             for replication in range(ledger.replications):
-                own, lane = (
-                    np.uint64(first + replication),
-                    np.uint64(radio.user[first] * ledger.replications + replication),
-                )
-                rate = ledger.rate[pick, lane]
-                if len(missed_rate):
-                    rate = seen_rate(ledger.outcome[row, pick, lane], rate, missed_rate[ledger.chosen[row, pick, lane]])
-                radio.rate[pick, own], radio.reward[pick, own] = (
-                    rate,
-                    ledger.earned[pick, lane] if flags & ACKED else 0.0,
+                own_reward[replication] = earned[replication] if flags & ACKED else 0.0
+            for replication in range(ledger.replications):
+                true = rate[replication]
+                own_rate[replication] = (
+                    seen_rate(outcome[replication], true, missed_rate[chosen[replication]])
+                    if len(missed_rate)
+                    else true
                 )

@@ -27,7 +27,7 @@ from osasim.slotted.rewards import rewards
 from osasim.slotted.spectrum import make_spectrum
 from osasim.slotted.world import Needs
 
-_SHORT_RUN = 1000  # slots; a longer replication that runs alone gets steps compiled for one
+_SHORT_RUN = 10**6  # slots; a longer replication that runs alone gets steps compiled for one
 
 
 class Trial:
