@@ -127,9 +127,7 @@ def test_any_scenario_runs_soundly_or_is_refused(tables):
     values, problem = results.replications, scenario.problem
     assert np.isfinite(values[["throughput", "reward"]]).all(axis=None)
     if problem.markov:
-        most = (
-            (problem.model.bandwidth * np.maximum(problem.model.rates[1], 1)).max() * problem.per_slot * problem.users
-        )
+        most = problem.model.bandwidth.max() * problem.model.pay_range()[1] * problem.per_slot * problem.users
         least = -problem.switching_cost * problem.per_slot * problem.users
         assert values["throughput"].between(least - 1e-9, most + 1e-9).all()
     if "arrivals" in values:

@@ -134,3 +134,11 @@ def test_the_checker_passes_good_policies_and_names_faults(command):
 @pytest.mark.parametrize("name", ["myopic", "random", "round-robin", "fixed", "genie"])
 def test_built_in_policies_pass_the_checker(name):
     assert len(osasim.check_policy(name)) >= 4
+
+
+def test_a_shipped_scenario_finds_a_policy_in_the_working_folder():
+    Path("first.py").write_text("def first(channel):\n    return -channel\n")
+    own, built_in = (
+        osasim.run(osasim.load("quickstart", {"policies": [name]})) for name in ("first.py:first", "fixed")
+    )
+    assert own.replications["reward"].equals(built_in.replications["reward"])

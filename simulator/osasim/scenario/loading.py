@@ -25,7 +25,10 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     if isinstance(source, Mapping):
         return Scenario.from_tables(_extended(dict(source), Path(), ()), overrides)
     path = find(source)
-    return Scenario.from_tables({"name": path.stem} | read(path), overrides, path.parent, origin=str(source))
+    folder = (
+        Path() if path in shipped().values() else path.parent
+    )  # No file of a user's lies beside a shipped scenario.
+    return Scenario.from_tables({"name": path.stem} | read(path), overrides, folder, origin=str(source))
 
 
 def find(source: str | Path, folder: Path = Path()) -> Path:
