@@ -110,7 +110,7 @@ def test_an_internal_error_does_not_pass_for_a_refusal():
 
 
 @settings(
-    max_examples=int(os.environ.get("OSASIM_EXAMPLES", 20)),
+    max_examples=int(os.environ.get("OSASIM_EXAMPLES", 60)),
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
