@@ -109,3 +109,8 @@ def test_tdma_fills_the_channel_without_collisions_or_switches():
     expected = {"throughput": 1, "user_collisions": 0, "switches": 0, "fairness": 1, "throughput_user_3": 0.25}
     assert values[list(expected)].iloc[1].to_dict() == expected
     assert values["age"][0] == pytest.approx(2.5, abs=0.01)
+
+
+def test_an_own_metric_and_reward_are_drawn_unasked():
+    own = {"metrics": [example("peak_age")], "reward": example("energy"), "policies": ["random"], "replications": 3}
+    assert {"reward", "PeakAge", "throughput"} <= set(osasim.run(osasim.load("quickstart", own)).figures())

@@ -146,7 +146,9 @@ def figures(results: Results) -> dict[str, Figure]:
 
 def _suitable(results: Results) -> Iterator[dict[str, Any]]:
     keys, summary = varying_keys(results), results.summary
-    for metric in (metric for metric in _HEADLINE_METRICS if metric in results.metrics):
+    for metric in dict.fromkeys(
+        [*results.asked, *(metric for metric in _HEADLINE_METRICS if metric in results.metrics)]
+    ):
         if not keys:
             yield {"name": metric, "y": metric, "x": "policy"}
             if (results.curves["metric"] == metric).any() and results.curves["x"].nunique() > 1:

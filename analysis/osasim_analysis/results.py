@@ -63,6 +63,11 @@ class Results:
     def metrics(self) -> list[str]:
         return list(self.summary["metric"].unique())
 
+    @property
+    def asked(self) -> list[str]:
+        """The metrics that the scenario names, and that of its own reward. They are shown first, and drawn."""
+        return [metric for metric in self.record.get("asked", ()) if metric in self.metrics]
+
     def rows(self, table: str, metric: str) -> pd.DataFrame:
         """The rows of a table for one metric, which it must hold."""
         rows = self.tables[table]

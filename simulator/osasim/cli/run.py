@@ -72,7 +72,9 @@ def command(
         if as_json:
             show(results.summary, as_json=True)
         else:
-            _print_tables(results, [name for figure in scenario.figure for name in (figure.y, figure.x)])
+            _print_tables(
+                results, [name for figure in scenario.figure for name in (figure.y, figure.x)] + results.asked
+            )
         for note in results.notes:
             click.echo(f"Note: {note}", err=as_json)
     click.echo(
@@ -81,7 +83,7 @@ def command(
 
 
 def _print_tables(results: "Results", drawn: list[str | None]) -> None:
-    """Where not all metrics fit, those that the scenario's figures draw come first."""
+    """Where not all metrics fit, those that the scenario's figures draw, or that it names, come first."""
     from osasim_analysis.export import readable
 
     summary, metrics = results.summary, results.metrics
@@ -95,8 +97,8 @@ def _print_tables(results: "Results", drawn: list[str | None]) -> None:
     if len(metrics) > _MOST_METRICS:
         table = table.set_index("policy").T.rename_axis(index="metric", columns=None).reset_index()
     show(table, title="Means with 95% intervals")
-    differences = results.differences[results.differences["metric"] == "throughput"]
-    if not results.sweep_keys and 0 < len(differences) <= 10:
+    differences = results.differences[results.differences["metric"].isin(["throughput", *results.asked])]
+    if not results.sweep_keys and len(differences) and len(results.policies) <= 5:
         show(readable(differences), title="Paired differences")
     if len(summary) > _MOST_ROWS * len(results.metrics) or metrics != results.metrics:
         click.echo("This is a part of the table; summary.csv has all of it.")

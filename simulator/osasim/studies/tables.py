@@ -183,6 +183,7 @@ def _record(study: Study, facts: list[dict[str, Any]], notes: list[str]) -> dict
     given = scenario.as_json(exclude_unset=True, exclude_none=True)
     ties = {policy: rule for each in facts for policy, rule in each["ties"].items()}
     notes = list(dict.fromkeys([*notes, *scenario.band.notes]))
+    objective = ["channel_age" if scenario.reward.name == "age" else "reward"] if scenario.reward else []
     return {
         "name": scenario.name,
         "description": scenario.description,
@@ -195,6 +196,7 @@ def _record(study: Study, facts: list[dict[str, Any]], notes: list[str]) -> dict
         "ties": ties,
         "engine": " and ".join(sorted({each["engine"] for each in facts})),
         "notes": notes[:_MOST_NOTES] + [f"and {len(notes) - _MOST_NOTES} more notes"] * (len(notes) > _MOST_NOTES),
+        "asked": [*objective, *(entry.title for entry in scenario.metrics)],
         "figures": given.get("figure", []),
         "versions": _VERSIONS,
     }

@@ -80,14 +80,16 @@ class ChangeDetectingUcb:
         self,
         problem: Problem,
         user: int,
-        window: Annotated[Window, Field(ge=2)] = 100,
+        window: Annotated[Window, Field(ge=2)] | None = None,
         threshold: Positive | None = None,
         forced: Annotated[Number, Field(ge=0, le=1)] = 0.05,
         exploration: NonNegative = 2.0,
     ) -> None:
-        channels, self.half = problem.channels, min(window // 2, problem.slots)
+        channels, log_looks = problem.channels, math.log(2 * problem.slots * problem.per_slot)
+        self.half = min(window // 2 if window else math.ceil(16 * log_looks), problem.slots)
         # By Hoeffding's bound, a run without changes then has less than one false alarm on average.
-        self.threshold = threshold or math.sqrt(self.half * math.log(2 * problem.slots * problem.per_slot))
+        # With the usual window, it is reached when the mean moves by a quarter.
+        self.threshold = threshold or math.sqrt(self.half * log_looks)
         self.period = int(channels / forced) if forced else 0
         self.estimates, self.exploration = ChannelEstimates(problem, user), exploration
         self.values, self.rise = np.zeros((channels, 2 * self.half)), np.zeros(channels)

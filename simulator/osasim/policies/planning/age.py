@@ -3,7 +3,7 @@
 A source's age h is 1 after a slot with an ACK on its channel, and grows by 1 after any other. With weight w and a
 chance p of an ACK, serving it is worth
 
-    w p h                          in the coming slot (max-weight, which is myopic)
+    w p h                          in the coming slot, which is myopic
     w h (p h + 2 - p) / 2          as Whittle's index, exact when successes are independent
 """
 
@@ -31,7 +31,7 @@ class MaxAge:
             self.last_ack[look.channel] = look.slot
 
 
-class MaxWeight(MaxAge):
+class AgeMyopic(MaxAge):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.channels)
         self.weights, self.send_if_idle = np.asarray(problem.age_weights), problem.sensor.send_if_idle
@@ -44,12 +44,12 @@ class MaxWeight(MaxAge):
         return success * age
 
 
-class AgeWhittle(MaxWeight):
+class AgeWhittle(AgeMyopic):
     def index(self, age: int, success: float) -> float:
         return age * (success * age + 2 - success) / 2 if success > 0 else 0.0
 
 
-def age_policy(rule: type[MaxWeight], problem: Problem) -> Policy:
+def age_policy(rule: type[AgeMyopic], problem: Problem) -> Policy:
     if not problem.markov:
         raise InputError("the age of information needs idle and busy channels")
     heuristic = rule is AgeWhittle and problem.model.correlation().any()

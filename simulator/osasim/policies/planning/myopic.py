@@ -7,7 +7,7 @@ from osasim.compiling import inline
 from osasim.errors import InputError
 from osasim.policies.assignment import Assign, Terms, Workspace, assigner, make_workspace, overflow_note
 from osasim.policies.features import reward_reader
-from osasim.policies.planning.age import MaxWeight, age_policy
+from osasim.policies.planning.age import AgeMyopic, age_policy
 from osasim.policies.planning.best_set import best_set_policy, ranking_finds_best_set
 from osasim.policies.policy import Policy, Step
 from osasim.policies.radio import Radio
@@ -24,7 +24,7 @@ from osasim.solvers.values.queue_chain import first_in_queue, is_a_queue, myopic
 def myopic(problem: Problem) -> Policy:
     """The channels with the highest expected reward in this slot."""
     if problem.age_weights is not None:
-        return age_policy(MaxWeight, problem)
+        return age_policy(AgeMyopic, problem)
     policy = by_reward(problem) if ranking_finds_best_set(problem) else best_set_policy(problem)
     return policy if problem.misinformed else replace(policy, myopic=True, value=myopic_value)
 
