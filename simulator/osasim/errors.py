@@ -4,6 +4,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
 
@@ -22,11 +23,12 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
 
 
+@cache
 def is_users_file(name: str) -> bool:
     folders = (Path(__file__).parent, *(sysconfig.get_path(each) for each in ("stdlib", "purelib", "platlib")))
     file = Path(name).absolute()
     return (
-        "site-packages" not in file.parts
+        {"site-packages", "dist-packages"}.isdisjoint(file.parts)
         and not name.startswith("<frozen")
         and not any(file.is_relative_to(str(folder)) for folder in folders)
     )

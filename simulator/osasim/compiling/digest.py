@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling.internals import decoration
+from osasim.errors import is_users_file
 
 # Numba supplies its own code for these.
 _LIBRARIES = {*sys.stdlib_module_names, "llvmlite", "numba", "numpy", "scipy"} - {"__main__"}
@@ -74,12 +75,7 @@ def in_library(value: Any) -> bool:
     if name == "builtins" and (isinstance(value, FunctionType) or getattr(value, "__flags__", 0) & _HEAP_TYPE):
         return False  # It was defined by `exec`, outside any module.
     file = getattr(value if isinstance(value, ModuleType) else sys.modules.get(name), "__file__", None)
-    return name.partition(".")[0] in _LIBRARIES and (file is None or _is_installed(file))
-
-
-@cache
-def _is_installed(file: str) -> bool:
-    return any(Path(file).is_relative_to(Path(each.__file__ or "").parents[up]) for each, up in ((inspect, 0), (np, 1)))
+    return name.partition(".")[0] in _LIBRARIES and not (file and is_users_file(file))
 
 
 def members(kind: type) -> dict[str, Any]:
@@ -97,7 +93,7 @@ def members(kind: type) -> dict[str, Any]:
 def is_own(kind: type) -> bool:
     """Looking into another package's objects, such as a neural network, would take long and find caches."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return not in_library(kind) and (kind.__module__.startswith("osasim") or not (file and _is_installed(file)))
+    return not in_library(kind) and (kind.__module__.startswith("osasim") or not file or is_users_file(file))
 
 
 def _referents(value: Any) -> list[Any]:
@@ -172,7 +168,7 @@ def _describe(value: Any) -> Any:
         return value.__name__, getattr(value, "_fields", None), repr(getattr(value, "__members__", None))
     if isinstance(value, ModuleType):
         return value.__name__ if in_library(value) else "module"
-    if decoration(value) or not isinstance(getattr(value, "__name__", None), str):
+    if decoration(value) or not callable(value) or not isinstance(getattr(value, "__name__", None), str):
         return type(value).__name__
     return getattr(value, "__module__", None), value.__name__
 
