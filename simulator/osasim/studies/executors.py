@@ -15,7 +15,7 @@ from osasim.studies.planning import Backlog
 from osasim.studies.tasks import Advance, Report, run_task
 
 Progress = Callable[[int, int], None]
-"""RadioModel of the slots just done, and of the slots just added to the work."""
+"""Told of the slots just done, and of the slots just added to the work."""
 
 
 class Executor(NamedTuple):

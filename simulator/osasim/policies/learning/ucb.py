@@ -40,7 +40,7 @@ def kl_ucb(problem: Problem, exploration: NonNegative | None = None) -> Policy:
 
 
 def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
-    """Each user learns from its own ACKs alone, so a collision history as a busy channel."""
+    """Each user learns from its own ACKs alone, so a collision counts as a busy channel."""
     learner = _own_learner(problem, *rating(problem, index, exploration, from_acks=True), _learn_from_acks)
     return replace(learner, uses_acks=True)
 

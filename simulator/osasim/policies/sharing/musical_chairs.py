@@ -58,7 +58,7 @@ def musical_chairs(
     """Explore at random, count the users from the collisions, then keep the first free one of the best channels."""
     require_flag(problem)
     if problem.collision != "all-lose":
-        raise InputError('it history the users from its collisions, so it needs users.collision = "all-lose"')
+        raise InputError('it counts the users from its collisions, so it needs users.collision = "all-lose"')
     if explore and gap:
         raise InputError("give either explore, or gap and risk, which decide it")
     if risk and not gap:
