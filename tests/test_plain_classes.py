@@ -122,6 +122,16 @@ class Listing:
         return sum(self.seen)
 
 
+class Distributions:
+    def __init__(self):
+        self.shapes, self.gain = np.array([0.5, 4.0]), np.zeros(1, complex)
+
+    def answer(self, slot, rng):
+        self.gain[0] = 0.5 * self.gain[0] + 1j * rng.normal(scale=2) + rng.uniform(-1, 1)
+        counts = rng.binomial(20 * slot, 0.4) + rng.poisson(slot) + rng.geometric(0.1) + rng.integers(9, size=2)[1]
+        return self.gain[0].real + self.gain[0].imag + counts + rng.beta(self.shapes, self.shapes)[1]
+
+
 class Answers:
     """Shows what a class answers as the rate of a channel."""
 
@@ -144,6 +154,7 @@ def line_of(kind, text):
         (SameFields, None),
         (Aliasing, None),
         (Drawing, None),
+        (Distributions, None),
         (Overflowing, "2**slot"),
         (NegativePower, "2**-slot"),
         (TruthSums, "return"),
@@ -170,6 +181,11 @@ class PastTheEnd:
 
     def choose(self, view):
         return self.values[view.slot]
+
+
+class NoDistribution:
+    def choose(self, view):
+        return int(view.rng.normal(0, 70 - view.slot) > 0)
 
 
 class Dividing:
@@ -243,6 +259,7 @@ def per_packet(acked, sent):
     [
         ("policies", PastTheEnd, "view.slot]", "IndexError"),
         ("policies", Dividing, "return", "ZeroDivisionError"),
+        ("policies", NoDistribution, "return", "scale < 0"),
         ("policies", Logarithm, "return", "ValueError"),
         ("policies", Unset, "return", "UnboundLocalError"),
         ("policies", TooFar, "def choose", "returned 3 in slot 3"),

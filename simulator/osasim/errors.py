@@ -30,6 +30,7 @@ def is_users_file(name: str) -> bool:
     return (
         {"site-packages", "dist-packages"}.isdisjoint(file.parts)
         and not name.startswith("<frozen")
+        and file.suffix not in (".pyx", ".pxd", ".pxi")  # Cython names a library's files without their folder.
         and not any(file.is_relative_to(str(folder)) for folder in folders)
     )
 

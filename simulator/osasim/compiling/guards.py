@@ -52,7 +52,8 @@ def _operand(typing_context: Any, name: Any, strict: Any, place: Any, left: Any,
     kinds = [
         types.unliteral(getattr(each, "type", each) if isinstance(each, types.Optional) else each) for each in given[3:]
     ]
-    if not all(isinstance(kind, types.Number | types.Boolean) for kind in kinds):
+    cannot_fail = types.complex128 in kinds and operation in ("add", "sub", "mul")
+    if cannot_fail or not all(isinstance(kind, types.Number | types.Boolean) for kind in kinds):
         return right(*given), lambda context, builder, _, values: _kept(context, builder, right, values[4])
     if odd := set(kinds) - {types.boolean, types.int64, types.float64}:
         raise TypingError(f"Cannot promise NumPy's rounding for {odd.pop()}; use int64 or float64")

@@ -14,7 +14,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.errors import TypingError
 from numba.core.serialize import dumps
-from numba.extending import is_jitted, register_model
+from numba.extending import intrinsic, is_jitted, register_model
 from numba.np.random import generator_core
 from numba.np.ufunc.dufunc import DUFunc
 
@@ -117,12 +117,17 @@ def _call(context: Any, builder: Any, function: Any, integers: list[Any], attrib
         context.call_conv.return_status_propagate(builder, status)
 
 
-class GeneratorType(numba.types.NumPyRandomGeneratorType):
-    pass
+class GeneratorType(numba.types.Type):
+    """It is laid out as Numba's, but has only the methods that `generators.py` gives it."""
 
 
 register_model(GeneratorType)(generator_core.NumPyRandomGeneratorTypeModel)
 next_uint32 = generator_core.next_uint32
+
+
+@intrinsic
+def as_numbas(typing_context: Any, rng: Any) -> Any:
+    return numba.types.NumPyRandomGeneratorType("rng")(rng), lambda context, builder, signature, values: values[0]
 
 
 def make_generator(context: Any, builder: Any, kind: GeneratorType, *bitgen: Any) -> Any:

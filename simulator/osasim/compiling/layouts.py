@@ -141,7 +141,7 @@ class Row:
 
     def add(self, value: Any) -> Any:
         """Returns its layout."""
-        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative and value.flags.aligned:
+        if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative and value.flags.aligned:
             flags, shape = value.flags, value.shape
             order = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
             self.words += (value.ctypes.data, *shape, *(value.strides if order == "A" else ()))
@@ -160,7 +160,7 @@ class Row:
         return Constant(value) if isinstance(value, str | None) else self.add_other(value)
 
     def add_other(self, value: Any) -> Any:
-        raise NotCompiledError(f"is of type {type(value).__name__}")
+        raise NotCompiledError(f"is of type {getattr(value, 'dtype', type(value).__name__)}")
 
     def add_bit_generator(self, generator: np.random.Generator) -> None:
         self.words.append(_capsule_pointer(generator.bit_generator.capsule, b"BitGenerator"))

@@ -210,14 +210,14 @@ class OwnRow(Row):
                 value = np.dtype(wide).type(value)
             try:
                 layout = self.add(value)
-                if isinstance(layout, Number | Array) and (layout[0] not in KINDS):
+                if isinstance(layout, Number | Array) and layout[0] not in (*KINDS, "complex128"):
                     raise NotCompiledError(f"is of type {layout[0]}")
             except NotCompiledError as error:
                 if not str(error).startswith("is of type"):
                     raise
                 raise NotCompiledError(
                     f"{methods.place_of(name)}: self.{name} {error}; make it a number, or a NumPy array of "
-                    "bool, int64 or float64"
+                    "bool, int64, float64 or complex128"
                 ) from None
             if layout == Constant(None) and name in _assigned(methods):
                 raise NotCompiledError(f"{methods.place_of(name)}: self.{name} starts as None; start it as a number")

@@ -31,7 +31,7 @@ def access(scenario: Scenario, replications: range, missed_rate: Floats, ledger:
         contention = _Contention(keys, users.collision == "one-wins", *np.zeros((3, problem.channels), np.int64))
         calls.append(call(_contend, contention, ledger, ROW))
     calls += [call(_hear_acks_only, users.collision_flag, ledger, ROW)] * acks_only
-    return [*calls, call(_pay_each if needs.rewards else _pay, bandwidth, ledger, ROW)]
+    return [*calls, call(_pay, bandwidth, needs.rewards, ledger, ROW)]
 
 
 @inline
@@ -94,21 +94,8 @@ def _hear_acks_only(collision_flag: bool, ledger: Ledger, row: int) -> None:
 
 
 @inline
-def _pay(bandwidths: Floats, ledger: Ledger, row: int) -> None:
-    """Where every rate is 1, and no one asks what each look earned."""
-    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
-    for user in range(len(bandwidths)):
-        first, bandwidth = user * ledger.replications, bandwidths[user]
-        total = ledger.throughput[row, first:]
-        for pick in range(len(chosen)):
-            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
-            for replication in range(ledger.replications):
-                earned = bandwidth[channels[replication]] * np.int32(outcomes[replication] // ACKED & 1)
-                total[replication] = total[replication] + earned if pick else earned
-
-
-@inline
-def _pay_each(bandwidths: Floats, ledger: Ledger, row: int) -> None:
+def _pay(bandwidths: Floats, by_look: bool, ledger: Ledger, row: int) -> None:
+    """Without `by_look`, every rate is 1 and no one asks what each look earned."""
     chosen, outcome = ledger.chosen[row], ledger.outcome[row]
     for user in range(len(bandwidths)):
         first, bandwidth = user * ledger.replications, bandwidths[user]
@@ -117,6 +104,8 @@ def _pay_each(bandwidths: Floats, ledger: Ledger, row: int) -> None:
             channels, outcomes = chosen[pick, first:], outcome[pick, first:]
             rate, each = ledger.rate[pick, first:], ledger.earned[pick, first:]
             for replication in range(ledger.replications):
-                paid = bandwidth[channels[replication]] * rate[replication]
-                each[replication] = earned = paid * np.int32(outcomes[replication] // ACKED & 1)
+                paid = bandwidth[channels[replication]] * (rate[replication] if by_look else 1.0)
+                earned = paid * np.int32(outcomes[replication] // ACKED & 1)
+                if by_look:
+                    each[replication] = earned
                 total[replication] = total[replication] + earned if pick else earned
