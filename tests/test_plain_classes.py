@@ -132,6 +132,20 @@ class Distributions:
         return self.gain[0].real + self.gain[0].imag + counts + rng.beta(self.shapes, self.shapes)[1]
 
 
+class Overlapping:
+    def __init__(self):
+        self.values = np.ones(4)
+
+    def answer(self, slot, rng):
+        self.values[1:] += self.values[:-1]
+        return self.values[3]
+
+
+class Rounding:
+    def answer(self, slot, rng):
+        return round(slot * 0.015 + 0.005, 2)
+
+
 class Answers:
     """Shows what a class answers as the rate of a channel."""
 
@@ -154,6 +168,8 @@ def line_of(kind, text):
         (SameFields, None),
         (Aliasing, None),
         (Drawing, None),
+        (Overlapping, None),
+        (Rounding, "round"),
         (Distributions, None),
         (Overflowing, "2**slot"),
         (NegativePower, "2**-slot"),
@@ -186,6 +202,12 @@ class PastTheEnd:
 class NoDistribution:
     def choose(self, view):
         return int(view.rng.normal(0, 70 - view.slot) > 0)
+
+
+class NoInteger(PastTheEnd):
+    def choose(self, view):
+        self.values[0] = math.inf if view.slot == 70 else 0.0
+        return 0
 
 
 class Dividing:
@@ -260,6 +282,7 @@ def per_packet(acked, sent):
         ("policies", PastTheEnd, "view.slot]", "IndexError"),
         ("policies", Dividing, "return", "ZeroDivisionError"),
         ("policies", NoDistribution, "return", "scale < 0"),
+        ("policies", NoInteger, "math.inf", "OverflowError"),
         ("policies", Logarithm, "return", "ValueError"),
         ("policies", Unset, "return", "UnboundLocalError"),
         ("policies", TooFar, "def choose", "returned 3 in slot 3"),

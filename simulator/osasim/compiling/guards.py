@@ -52,6 +52,12 @@ def _operand(typing_context: Any, name: Any, strict: Any, place: Any, left: Any,
     kinds = [
         types.unliteral(getattr(each, "type", each) if isinstance(each, types.Optional) else each) for each in given[3:]
     ]
+    if any(isinstance(kind, types.Array) for kind in kinds):
+        items = {getattr(kind, "dtype", kind) for kind in kinds}
+        if operation == "pow" and items == {types.int64} and not isinstance(right, types.Literal):
+            raise TypingError("Cannot tell whether a power of integers in an array is negative; make the base a float")
+        if operation == "sub" and items == {types.boolean}:
+            raise TypingError("Cannot subtract arrays of truth values; use ^")
     cannot_fail = types.complex128 in kinds and operation in ("add", "sub", "mul")
     if cannot_fail or not all(isinstance(kind, types.Number | types.Boolean) for kind in kinds):
         return right(*given), lambda context, builder, _, values: _kept(context, builder, right, values[4])
@@ -77,6 +83,15 @@ def _operand(typing_context: Any, name: Any, strict: Any, place: Any, left: Any,
         return context.cast(builder, values[4], right, result)
 
     return result(*given), generate
+
+
+@intrinsic
+def _unshared(typing_context: Any, right: Any) -> Any:
+    """NumPy updates an array in place as if the other operand did not overlap it, as in `a[1:] += a[:-1]`."""
+    if not isinstance(right, types.Array):
+        return right(right), lambda context, builder, _, values: _kept(context, builder, right, values[0])
+    signature = right.copy(layout="F" if right.layout == "F" else "C", readonly=False)(right)
+    return signature, lambda context, builder, *call: context.compile_internal(builder, lambda a: a.copy(), *call)
 
 
 def _kept(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -113,6 +128,16 @@ def _defined(typing_context: Any, strict: Any, place: Any, result: Any, argument
         return context.get_dummy_value()
 
     return types.none(strict, place, result, argument), generate
+
+
+@intrinsic(prefer_literal=True)
+def _storable(typing_context: Any, place: Any, array: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(getattr(array, "dtype", None), types.Integer) and value == types.float64:
+            _stop_if(context, builder, builder.not_(_within(builder, values[2], 2.0**63)), place, "no integer is that")
+        return context.get_dummy_value()
+
+    return types.none(place, array, value), generate
 
 
 @intrinsic(prefer_literal=True)
@@ -163,6 +188,9 @@ class _Rewriter:
         if isinstance(statement, ir.SetAttr):
             in_place = getattr(self._definition(statement.value), "op", None) == "inplace_binop"
             yield from self._call(assign, statement.target, statement.attr, statement.value, in_place)
+        elif isinstance(statement, ir.SetItem | ir.StaticSetItem):
+            yield from self._call(_storable, place, statement.target, statement.value)
+            yield statement
         elif target is not None and isinstance(value, ir.Expr):
             yield from self._expression(statement, value, place)
         else:
@@ -179,10 +207,14 @@ class _Rewriter:
                 strict = self.strict and "getitem" not in sources
                 value.rhs = yield from self._call(_operand, name, strict, place, value.lhs, value.rhs)
                 checked = value.lhs if name == "pow" and strict and statement.target != value.lhs else None
+            if value.op == "inplace_binop":
+                value.rhs = yield from self._call(_unshared, value.rhs)
         elif value.op == "unary" and value.fn is operator.invert:
             yield from self._call(_invertible, value.value)
         elif value.op == "call":
             called = self._called(value)
+            if called in (pow, divmod) or (called is round and len(value.args) + len(value.kws) > 1):
+                raise TypingError(f"Cannot promise Python's {called.__name__}; use **, //, % or np.round", self.loc)
             if value.args and (called in (int, round) or getattr(called, "__module__", None) == "math"):
                 checked = value.args[0] if statement.target != value.args[0] else None
             if getattr(called, "__name__", called) in ("argsort", "argpartition"):
