@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from osasim.captures import text
 from osasim.captures.counting import tally
 from osasim.captures.measuring import measure
 from osasim.captures.options import Reading
+from osasim.captures.readers import text
+from osasim.captures.readers.rows import scan
 from osasim.captures.reading import read
-from osasim.captures.rows import scan
 from osasim.errors import InputError
 from osasim.experiments.fit import examine
 
@@ -215,7 +215,7 @@ def test_no_transition_is_counted_across_a_gap(times):
     ("content", "message"),
     [
         (b"", "it is empty"),
-        ("1,0\n".encode("utf-16"), "not UTF-8"),
+        ("é,0\n".encode("cp1252"), "not UTF-8"),
         (gzip.compress(b"1,0\n" * 100)[:-9], "gzip"),
         (b"some words\nand more\n", "line 2 is not a row of numbers"),
         (b"a,b\n1,0\n0,1\n1,1\n0,7\n", "line 5, channel 1: 7 is neither"),
@@ -230,7 +230,7 @@ def test_refusals(content, message):
 
 @given(st.lists(st.from_regex(r" ?-?[0-9]{0,20}\.?[0-9]{0,5}(e-?[0-9])? ?", fullmatch=True), min_size=1))
 def test_numbers_are_read_as_python_reads_them(words):
-    rows = scan(",".join([*words, "0"]).encode(), ",", range(1, 1))
+    rows = scan(",".join([*words, "0"]).encode(), ",", 1)
     for word, value in zip(words, rows.numbers(0, len(words)), strict=True):
         expected = np.nan
         with suppress(ValueError):
@@ -265,7 +265,7 @@ def test_any_file_gives_a_fit_or_a_message(content, edits, length, options):
         content = content[:place] + debris + content[place + removed :]
     Path("fuzz").write_bytes(content[:length])
     with suppress(InputError):
-        assert np.isfinite(examine("fuzz", **options).estimates.runnable()).all()
+        assert np.isfinite(examine("fuzz", **options).modelled.estimates.runnable()).all()
 
 
 def test_the_measured_files(captures):

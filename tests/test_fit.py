@@ -9,7 +9,8 @@ import osasim
 from osasim.captures.counting import tally
 from osasim.captures.estimates import estimate
 from osasim.captures.judging import LEVEL, judge
-from osasim.captures.noise import find_floor
+from osasim.captures.measuring import measure
+from osasim.captures.options import Reading
 from osasim.captures.states import History
 from osasim.errors import InputError
 from osasim.experiments.fit import examine
@@ -91,9 +92,9 @@ def test_the_estimated_threshold_parts_noise_from_signal(busy_share, averaged):
     busy = rng.random(50_000) < busy_share
     power = -90 + 10 * np.log10(rng.gamma(averaged, 1 / averaged, len(busy)) + 100 * busy)
     for readings in (power, power.round()):
-        floor = find_floor(readings.astype(np.float32))
-        assert floor.level_db == pytest.approx(-90, abs=2)
-        assert ((readings >= floor.threshold_db) != busy).mean() < 0.01
+        capture, history, _, _ = measure(Path(array_file(readings)), Reading())
+        assert capture.floor[0] == pytest.approx(-90, abs=2)
+        assert (history.states[:, 0] == busy).mean() < 0.01
 
 
 def test_channels_average_linear_power():
@@ -149,7 +150,7 @@ def test_the_replay_is_of_the_held_out_slots_and_is_told_the_printed_fit(command
         r"(?s)rtl_power rows.*1 of 1,200 cells.*gap in time.*noise floor.*osasim run .*replay.toml", output
     )
     folder = Path("results/sweeps-fit-1")
-    assert len(list((folder / "figures").glob("*.png"))) == 4
+    assert len(list((folder / "figures").glob("*.png"))) == 5
     table, replay = pd.read_csv(folder / "channels.csv"), osasim.load(folder / "replay.toml")
     for scenario in (replay, osasim.load(folder / "model.toml")):
         assert scenario.slots == 150

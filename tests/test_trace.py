@@ -90,7 +90,7 @@ def test_the_event_engine_replays_the_same_history():
     ("keys", "message"),
     [
         ({"top": {"slots": 301}}, "only 300"),
-        ({"idle_value": None}, "give idle_value"),
+        ({"idle_value": None}, "in a scenario, idle_value"),
         ({"idle_value": None, "threshold_db": 0.5}, "give --idle-value"),
         ({"idle_value": 2}, "line .* neither the idle value"),
         ({"threshold_db": 1}, "not both"),

@@ -1,5 +1,6 @@
 """How much of the time each measured channel is busy."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from osasim_analysis.style import figure_and_axes, legend_above, look, styled
 
 _MOST_BARS = 64
+_MOST_LINES = 1000
 
 
 @styled
@@ -23,10 +25,11 @@ def occupancy(channels: pd.DataFrame, ax: Axes | None = None) -> Figure:
         ax.bar(across, busy, 0.8 * spacing, color=colour)
         ax.set_xlim(across.min() - 0.9 * spacing, across.max() + 0.9 * spacing)
     else:
-        # One line for all the bars: thousands of separate ones are slow to draw.
-        tops = pd.DataFrame({"foot": 0.0, "top": busy, "lift": float("nan")}).to_numpy().ravel()
-        width = max(0.3, 150 / len(channels))
-        ax.plot(across.repeat(3).to_numpy(), tops, color=colour, linewidth=width, solid_capstyle="butt")
+        # One line for all the bars, and of very many only the busiest of each group: more are slow to draw.
+        shown = busy.fillna(0).groupby(np.arange(len(busy)) // -(-len(busy) // _MOST_LINES)).idxmax()
+        tops = pd.DataFrame({"foot": 0.0, "top": busy[shown], "lift": float("nan")}).to_numpy().ravel()
+        width = max(0.3, 150 / len(shown))
+        ax.plot(across[shown].repeat(3).to_numpy(), tops, color=colour, linewidth=width, solid_capstyle="butt")
     if (unknown := busy.isna()).any():
         ax.plot(across[unknown], [0] * unknown.sum(), "x", color=look(1)["color"], clip_on=False, label="unknown")
         legend_above(ax)

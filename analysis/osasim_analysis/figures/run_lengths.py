@@ -1,4 +1,4 @@
-"""How long idle and busy runs last, against what the fitted Markov chains predict."""
+"""How long idle and busy runs last, against what the fitted models predict."""
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,13 +12,15 @@ _LONGEST_ON_A_LINEAR_AXIS = 40
 
 @styled
 def run_lengths(runs: pd.DataFrame, ax: Axes | None = None) -> Figure:
-    """`runs` has state, length, and the measured and fitted shares of runs that are at least that long."""
+    """`runs` has state, length, and the measured, fitted and perhaps chosen shares of runs at least that long."""
     figure, ax = figure_and_axes(ax, 2.6)
     for place, (state, own) in enumerate(runs.groupby("state", sort=False)):
         (marks,) = ax.plot(own["length"], own["measured"], label=f"{literal(state)}, measured", **look(place))
         (line,) = ax.plot(own["length"], own["fitted"], label=f"{literal(state)}, geometric", **look(place))
         marks.set_linestyle("none")
-        line.set_marker("none")
+        line.set(marker="none", linestyle="--")
+        if "chosen" in own:
+            ax.plot(own["length"], own["chosen"], label=f"{literal(state)}, chosen model", color=line.get_color())
     ax.set(xlabel="Run length (slots)", ylabel="Share of runs at least as long", yscale="log")
     ax.set_ylim(min(runs["measured"].min() / 3, 0.09), 1.3)
     if runs["length"].max() > _LONGEST_ON_A_LINEAR_AXIS:

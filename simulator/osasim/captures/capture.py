@@ -1,7 +1,7 @@
 """What a reader returns, whatever the file's layout."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from osasim.errors import TooLargeError
 from osasim.schema import Floats, Integers
 
 MAX_CELLS = 2 * 10**9
-Layout = Literal["sweeps", "fftw", "table", "npy"]
 Scale = Literal["db", "linear"]
 Cells = NDArray[np.float32]
 
@@ -25,6 +24,14 @@ class Bins(NamedTuple):
     width: Floats
     low: float
     """The frequency that the capture was asked to start at."""
+    hop: Integers | None = None
+    """The tuning of the receiver that measured it."""
+    copied: NDArray[np.bool_] | None = None
+    """Whether the tool wrote its neighbour's power in its place."""
+
+    def take(self, places: Any) -> "Bins":
+        hop, copied = (None if each is None else each[places] for each in (self.hop, self.copied))
+        return Bins(self.centre[places], self.width[places], self.low, hop, copied)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +50,24 @@ class Capture:
     notes: tuple[str, ...] = ()
     histories: int = 1
     """How many of equal length lie end to end."""
+    idle_value: float | None = None
+    """What stands for idle, if the file says so in words."""
+    by_column: bool = False
+    """Whether the channels are simply a table's columns, some of which may be something else."""
+    unit_known: bool = False
+    """Whether the values are surely power in dB."""
+    floor: Cells | None = None
+    """[channel] the estimated noise floor."""
+    in_doubt: NDArray[np.bool_] | None = None
+    """[channel] whether its floor may as well be a signal that is always on."""
+
+    def take(self, places: Any) -> "Capture":
+        """Some of its channels."""
+        floor, in_doubt = (None if each is None else each[places] for each in (self.floor, self.in_doubt))
+        names = np.array(self.names, object)[places].tolist() if self.names else None
+        values = self.values[:, places] if isinstance(places, slice) else self.values.take(places, axis=1)
+        bins = self.bins and self.bins.take(places)
+        return replace(self, values=values, names=names, bins=bins, floor=floor, in_doubt=in_doubt)
 
 
 def slot_blocks(table: NDArray[Any]) -> Iterator[slice]:
@@ -51,11 +76,22 @@ def slot_blocks(table: NDArray[Any]) -> Iterator[slice]:
     return (slice(first, first + slots) for first in range(0, len(table), slots))
 
 
+def some_slots(values: Cells, cells: int = 4 * _BLOCK_CELLS, least: int = 1) -> Cells:
+    """All slots or, where they hold more than so many cells, some drawn at random, in order."""
+    if (wanted := max(least, cells // values.shape[1])) >= len(values):
+        return values
+    return values[np.sort(np.random.default_rng(0).choice(len(values), wanted, replace=False))]
+
+
 def sample(values: Cells) -> Cells:
-    """The known cells, or about a million of them from slots drawn at random."""
-    if (wanted := max(1, 4 * _BLOCK_CELLS // values.shape[1])) < len(values):
-        values = values[np.random.default_rng(0).choice(len(values), wanted, replace=False)]
+    """The known cells, or about a million of them."""
+    values = some_slots(values)
     return values[~np.isnan(values)]
+
+
+def resolution(power_db: Cells) -> float:
+    """The step between readings, up to 1 dB."""
+    return float(np.nanmin(np.diff(np.unique(some_slots(power_db, 10_000))), initial=1.0))
 
 
 def check_size(cells: int) -> None:

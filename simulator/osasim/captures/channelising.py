@@ -18,7 +18,9 @@ def channelise(capture: Capture, reading: Reading) -> Capture:
     if not (reading.frequencies or reading.width or reading.plan):
         return capture
     if not (bins := capture.bins):
-        raise InputError("it gives no frequencies, so its channels can be chosen only with columns")
+        raise InputError("it gives no frequencies, such as 2412MHz, so its channels can be chosen only with columns")
+    if (np.diff(bins.centre) < 0).any():
+        return channelise(capture.take(np.argsort(bins.centre, kind="stable")), reading)
     low, high = reading.frequencies or (0.0, np.inf)
     top = bins.centre[-1] + bins.width[-1]
     covers = f"it covers {in_megahertz(bins.low)} to {in_megahertz(top)} in bins of {bins.width.max():.6g} Hz"
@@ -34,9 +36,7 @@ def channelise(capture: Capture, reading: Reading) -> Capture:
         first, stop = _places(bins, np.array([low, high]))
         if first == stop:
             raise InputError(f"no bin lies within those frequencies; {covers}")
-        within = slice(first, stop)
-        kept = Bins(bins.centre[within], bins.width[within], bins.low)
-        return replace(capture, values=capture.values[:, within], bins=kept, names=None)
+        return replace(capture.take(slice(first, stop)), names=None)
 
     centre, width_of = np.array([span[1:] for span in spans]).reshape(-1, 2).T
     first, stop = _places(bins, centre - width_of / 2), _places(bins, centre + width_of / 2)
@@ -45,14 +45,21 @@ def channelise(capture: Capture, reading: Reading) -> Capture:
     enough = np.minimum(_LEAST_COVER * width_of, width_of - 0.99 * bins.width.max())
     inside = (centre - width_of / 2 >= bins.low - 0.1 * width_of) & (centre + width_of / 2 <= top + 0.1 * width_of)
     covered = inside & (stop > first) & (summed[stop] - summed[first] >= enough)
+    # A column that is headed by a channel's own centre measures it, if the columns are too sparse to be bins.
+    covered |= np.isin(centre, bins.centre.round()) & (bins.width.min() >= width_of / 4) & bool(capture.names)
     if not covered.any():
         raise InputError(f"it does not cover any one of the channels that were asked for; {covers}")
     notes = capture.notes
     if not covered.all() and (reading.plan or reading.frequencies):
         notes += (f"{covered.sum()} of the {len(spans)} channels are covered, and the others are left out",)
+    first, stop = first[covered], stop[covered]
+    if capture.floor is not None and capture.in_doubt is not None:
+        doubted = np.concatenate([[0], capture.in_doubt.cumsum()])
+        in_doubt = 2 * (doubted[stop] - doubted[first]) > stop - first
+        capture = replace(capture, floor=_average(capture.floor[None], first, stop)[0], in_doubt=in_doubt)
     return replace(
         capture,
-        values=_average(capture.values, first[covered], stop[covered]),
+        values=_average(capture.values, first, stop),
         names=[span.name for span, kept in zip(spans, covered, strict=True) if kept] if reading.plan else None,
         bins=Bins(centre[covered], width_of[covered], bins.low),
         notes=notes,

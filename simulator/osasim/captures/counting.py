@@ -13,6 +13,7 @@ PERIODS = 4
 LONGEST_RUN = 100_000
 
 _STATES = UNKNOWN + 1
+_BATCH = 5000
 
 
 class Tally(NamedTuple):
@@ -25,15 +26,19 @@ class Tally(NamedTuple):
 
 def tally(history: History) -> Tally:
     channels = history.states.shape[1]
-    counts = np.zeros((PERIODS, channels, _STATES**3), np.int64)
-    _count_triples(history.states, history.follows(), counts)
-    counts = counts.transpose(1, 0, 2).reshape(channels, PERIODS, _STATES, _STATES, _STATES)
-    known = slice(UNKNOWN)
-    return Tally(
-        counts[..., known].sum(axis=(2, 3)),
-        counts[..., known, known].sum(axis=2),
-        counts[..., known, known, known].sum(axis=1),
-    )
+    shapes = (PERIODS, 2), (PERIODS, 2, 2), (2, 2, 2)
+    found = Tally(*(np.empty((channels, *shape), np.int64) for shape in shapes))
+    known, follows = slice(UNKNOWN), history.follows()
+    for first in range(0, channels, _BATCH):
+        some = slice(first, first + _BATCH)
+        states = np.ascontiguousarray(history.states[:, some])
+        counts = np.zeros((PERIODS, states.shape[1], _STATES**3), np.int32)
+        _count_triples(states, follows, counts)
+        counts = counts.transpose(1, 0, 2).reshape(-1, PERIODS, _STATES, _STATES, _STATES)
+        found.cells[some] = counts[..., known].sum(axis=(2, 3))
+        found.pairs[some] = counts[..., known, known].sum(axis=2)
+        found.triples[some] = counts[..., known, known, known].sum(axis=1)
+    return found
 
 
 def joint_transitions(history: History, first: Integers, second: Integers) -> Integers:

@@ -1,16 +1,19 @@
 """What was read and how the model fits, in plain words."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from osasim.captures.capture import some
+from osasim.captures.capture import Cells, some
 from osasim.captures.counting import Tally
 from osasim.captures.estimates import idle_share
 from osasim.captures.frequencies import in_megahertz
 from osasim.captures.judging import LEVEL, Verdict
 from osasim.captures.measuring import Measured
+from osasim.captures.modelling import Modelled
+from osasim.captures.models.choosing import LEAST_PERIODS, MOST_CHANNELS
 from osasim.captures.states import BUSY, IDLE, UNKNOWN
 from osasim.schema import Floats
 
@@ -18,7 +21,7 @@ _FEW_TRANSITIONS = 30
 
 
 def about_file(measured: Measured, sensitivity: pd.DataFrame | None) -> Iterator[str]:
-    capture, (states, gaps), threshold_db, floor = measured
+    capture, (states, gaps), threshold_db, unclear = measured
     slots, channels = states.shape
     size = f"{slots:,} slot{'s' * (slots > 1)} of {channels:,} channel{'s' * (channels > 1)}"
     if capture.bins:
@@ -30,13 +33,82 @@ def about_file(measured: Measured, sensitivity: pd.DataFrame | None) -> Iterator
         yield f"Note: {unknown:,} of {states.size:,} cells are unknown; they enter no estimate, and are never usable."
     if len(gaps):
         yield f"Note: a gap in time comes before {some(gaps, 'slot')}; no transition is counted across one."
-    if sensitivity is not None:
-        origin = f"estimated from a noise floor of {floor.level_db:g} dB" if floor else "as given"
-        shares = ", ".join(f"{share:.1%} at {level:g}" for level, share in sensitivity.itertuples(index=False))
-        yield f"Idle is power below {threshold_db:g} dB, {origin}. The idle share is {shares} dB."
+    if sensitivity is not None and threshold_db is not None:
+        origin = "as given" if capture.floor is None else f"estimated from a noise floor of {_range(capture.floor)}"
+        shares = ", ".join(f"{share:.1%} at {offset:+g}" for offset, share in sensitivity.itertuples(index=False))
+        yield f"Idle is power below {_range(threshold_db)}, {origin}. With that moved, the idle share is {shares} dB."
+        if capture.floor is not None and not (states == BUSY).any():
+            yield "Nothing rises above the floor. A signal that filled the band at all times would look the same."
+    if unclear.any():
+        yield (
+            f"Unclear: noise and signal cannot be told apart in {some(np.flatnonzero(unclear), 'channel', most=16)}. "
+            "Their power lies near the threshold, or their floor may be a signal, so they get no verdict on the "
+            "model. See the figures, and give --threshold-db if you know better."
+        )
 
 
-def about_model(tally: Tally, verdict: Verdict) -> Iterator[str]:
+def _range(levels_db: Cells) -> str:
+    low, high = (f"{round(float(level), 1):g}" for level in (levels_db.min(), levels_db.max()))
+    return f"{low} dB" if low == high else f"{low} to {high} dB"
+
+
+def about_model(modelled: Modelled) -> Iterator[str]:
+    if len(modelled.history.states) == 1:
+        yield "One sweep shows no change of state, so there is no chain to fit. In the scenarios no state changes."
+    elif modelled.unclear.all():
+        yield "No verdict on the model, since no channel's states are clear."
+    else:
+        yield from _about_chain(modelled.tally, modelled.verdict)
+        yield from _about_choices(modelled)
+
+
+def caveat(modelled: Modelled, richer: bool) -> str | None:
+    """What every run of the Markov chains or, with `richer`, of the chosen models must say."""
+    failed = modelled.failed if richer else modelled.flagged.tolist()
+    correlated, unclear = np.flatnonzero(modelled.verdict.correlation < LEVEL), np.flatnonzero(modelled.unclear)
+    faults = {
+        "the capture is one sweep, which shows no change of state": len(modelled.history.states) == 1,
+        f"it lacks the memory or the drift of {some(failed, 'channel')}": len(failed),
+        f"it lacks the correlation of {some(correlated, 'channel')}": len(correlated),
+    }
+    said = []
+    if found := [fault for fault, holds in faults.items() if holds]:
+        said.append(f"This model does not fit its capture: {'; '.join(found)}. Trust the replay over it.")
+    if len(unclear):
+        said.append(
+            f"Noise and signal could not be told apart in {some(unclear, 'channel')}, so no model was tested there."
+        )
+    return " ".join(said) or None
+
+
+def _about_choices(modelled: Modelled) -> Iterator[str]:
+    flagged, choices = modelled.flagged, modelled.choices
+    if len(flagged) > MOST_CHANNELS:
+        yield (
+            f"Richer models are fitted when at most {MOST_CHANNELS} channels need one, and {len(flagged):,} do; "
+            "join bins with --width or --plan, or keep fewer with --frequencies or --columns."
+        )
+    elif few := [channel for channel in flagged.tolist() if channel not in choices]:
+        yield f"Fewer than {LEAST_PERIODS} periods are too few for a richer model of {some(few, 'channel')}."
+    if choices:
+        counts = Counter(choice.name for choice in choices.values())
+        chosen = "; ".join(
+            f"{name} for {some([c for c in choices if choices[c].name == name], 'channel')}" for name in counts
+        )
+        yield f"Chosen on the last third of the periods, after fitting the rest: {chosen}."
+        channel = max(choices, key=lambda each: choices[each].misfit)
+        predicted, measured = choices[channel].predicted, choices[channel].measured
+        yield (
+            f"{'At worst, on' if len(choices) > 1 else 'On'} channel {channel}, the model predicts "
+            f"{predicted.idle_share:.1%} idle and a mean wait of {predicted.wait:.3g} slots for an idle one; "
+            f"that third has {measured.idle_share:.1%} and {measured.wait:.3g}."
+        )
+    if modelled.richer:
+        warning = caveat(modelled, richer=True)
+        yield f"model.toml holds the chosen models, and markov.toml the chains. {warning or ''}".strip()
+
+
+def _about_chain(tally: Tally, verdict: Verdict) -> Iterator[str]:
     transitions = tally.pairs.sum(axis=1)
     if (unseen := (transitions.sum(axis=2) == 0).any(axis=1)).any():
         yield (
@@ -83,7 +155,7 @@ def _not_found(verdict: Verdict, most_changes: int) -> Iterator[str]:
     if len(untested) + len(passed) < len(questions):
         yield (
             f"So the Markov model does not fit (data that did follow it would be flagged {LEVEL:.0%} of the time). "
-            "The intervals assume it, and may be too narrow; trust the replay over the model."
+            "The intervals assume it, and may be too narrow."
         )
 
 

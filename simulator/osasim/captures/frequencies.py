@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from osasim.errors import InputError
 
-_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
+PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9}
 
 
 class Span(NamedTuple):
@@ -27,14 +27,14 @@ PLANS = {
     "wifi-all": _plan(range(1, 14), 1, 2412, 5, 20),
     "802.15.4": _plan(range(11, 27), 11, 2405, 5, 2),
     "uhf-tv-eu": _plan(range(21, 70), 21, 474, 8, 8),
-    "uhf-tv-us": _plan(range(14, 52), 14, 473, 6, 6),
+    "uhf-tv-us": _plan((*range(14, 37), *range(38, 52)), 14, 473, 6, 6),  # 37 is kept for radio astronomy.
 }
 
 
 def parse_hertz(given: str | float) -> float:
     """Such as 200e3, "200k" or "2.4 GHz"."""
     match = re.fullmatch(r"([0-9]*[.]?[0-9]+(?:e[-+]?[0-9]+)?) ?([kmg]?)(?:hz)?", str(given).strip().lower())
-    if not match or not math.isfinite(hertz := float(match[1]) * _PREFIXES[match[2]]):
+    if not match or not math.isfinite(hertz := float(match[1]) * PREFIXES[match[2]]):
         raise InputError(f"{given!r} is not a frequency; write it as 200e3, 200k, 88M or 2.4GHz")
     return hertz
 

@@ -4,7 +4,7 @@ Each question is a test of independence in tables of transitions (Anderson and G
 Bonferroni's correction over channels and questions keeps the chance of any false alarm near `LEVEL`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, xlogy
@@ -16,6 +16,7 @@ from osasim.schema import Floats, Integers
 LEVEL = 0.05
 
 _QUESTIONS = 3
+_BATCH = 5000
 _MOST_PAIRS = 20_000
 _MOST_PAIR_SLOTS = 5 * 10**7
 
@@ -39,11 +40,15 @@ class Verdict(NamedTuple):
     pairs: Pairs
 
 
-def judge(history: History, tally: Tally) -> Verdict:
+def judge(history: History, tally: Tally, untested: Any = False) -> Verdict:
+    """`untested` is [channel]."""
+    tested = np.flatnonzero((tally.cells.sum(axis=1).min(axis=1) > 0) & ~np.asarray(untested))
+    order, drift = np.full((2, len(tally.cells)), np.nan)
     # Given a channel's present state, its next should depend on neither the last state nor the period.
-    order = _corrected(_independence(tally.triples.transpose(0, 2, 1, 3)))
-    drift = _corrected(_independence(tally.pairs.transpose(0, 2, 1, 3)))
-    pairs = _pairs(history, np.flatnonzero(tally.cells.sum(axis=1).min(axis=1) > 0))
+    for p_values, counts in ((order, tally.triples), (drift, tally.pairs)):
+        for some in _batches(tested):
+            p_values[some] = _independence(counts[some].transpose(0, 2, 1, 3))
+    order, drift, pairs = _corrected(order), _corrected(drift), _pairs(history, tested)
     correlation = np.full(len(order), np.nan)
     for channels in (pairs.first, pairs.second):
         np.fmin.at(correlation, channels, pairs.p_value)
@@ -58,12 +63,19 @@ def _pairs(history: History, changing: Integers) -> Pairs:
     first = np.concatenate([changing[:0], *(changing[:-apart] for apart in range(1, reach + 1))])
     second = np.concatenate([changing[:0], *(changing[apart:] for apart in range(1, reach + 1))])
     # Given both present states, the next states should be independent. Plain correlation would mistake memory for it.
-    joint = joint_transitions(history, first, second).reshape(-1, 4, 2, 2)
-    together = joint.sum(axis=1).astype(float)
-    margins = together.sum(axis=1).prod(axis=1) * together.sum(axis=2).prod(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = np.linalg.det(together) / np.sqrt(margins)
-    return Pairs(first, second, _corrected(_independence(joint)), correlation, reach >= count - 1)
+    p_value, correlation = np.empty((2, len(first)))
+    for some in _batches(np.arange(len(first))):
+        joint = joint_transitions(history, first[some], second[some]).reshape(-1, 4, 2, 2)
+        together = joint.sum(axis=1).astype(float)
+        margins = together.sum(axis=1).prod(axis=1) * together.sum(axis=2).prod(axis=1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            p_value[some], correlation[some] = _independence(joint), np.linalg.det(together) / np.sqrt(margins)
+    return Pairs(first, second, _corrected(p_value), correlation, reach >= count - 1)
+
+
+def _batches(cases: Integers) -> list[Integers]:
+    """So that the temporary tables of a wide band stay small."""
+    return [cases[first : first + _BATCH] for first in range(0, len(cases), _BATCH)]
 
 
 def _independence(counts: Integers) -> Floats:

@@ -4,10 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, StrictStr, model_validator
 
-from osasim.captures.capture import Layout, Scale
+from osasim.captures.capture import Scale
 from osasim.captures.frequencies import PLANS, parse_hertz
+from osasim.captures.readers import Layout
 from osasim.errors import InputError, suggestion
-from osasim.schema import Count, Index, Number, Table
+from osasim.schema import Count, Index, Number, Positive, Table
 
 Hertz = Annotated[float, BeforeValidator(parse_hertz)]
 Level = Annotated[Number, Field(ge=-1e6, le=1e6)]
@@ -30,6 +31,12 @@ class Reading(Table):
     """The channels to keep: numbers from 0, not counting an index or time column, or names."""
     cut: Count = 1
     """Make this many channels of each, from consecutive pieces of it."""
+    variable: StrictStr | None = None
+    """The variable of a .mat file, or the column of a long table, that holds the levels."""
+    sheet: StrictStr | None = None
+    """The sheet of a workbook."""
+    slot_time: Positive | None = None
+    """The seconds of a SigMF recording that make one slot."""
     layout: Layout | None = None
     scale: Scale | None = None
     index_columns: Index | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from osasim.captures.capture import Capture, sample, slot_blocks
+from osasim.captures.capture import Capture, Cells, sample, slot_blocks
 from osasim.errors import InputError, suggestion
 from osasim.schema import Integers
 
@@ -41,15 +41,19 @@ class History(NamedTuple):
 def is_binary(capture: Capture) -> bool:
     """Whether it is a 0/1 table, allowing for a few stray cells, which `by_value` then names."""
     known = sample(capture.values)
-    return capture.bins is None and len(known) > 0 and bool(((known == 0) | (known == 1)).mean() >= 0.8)
+    return (
+        (capture.bins is None or bool(capture.names))
+        and len(known) > 0
+        and bool(((known == 0) | (known == 1)).mean() >= 0.8)
+    )
 
 
-def by_threshold(capture: Capture, threshold_db: float) -> History:
-    """Idle is strictly below the threshold."""
+def by_threshold(capture: Capture, threshold_db: Cells) -> History:
+    """Idle is strictly below the channel's threshold."""
     states = np.empty(capture.values.shape, np.uint8)
     for block in slot_blocks(states):
         power = capture.values[block]
-        states[block] = (power < np.float32(threshold_db)).view(np.uint8) + np.isnan(power).view(np.uint8) * UNKNOWN
+        states[block] = (power < threshold_db).view(np.uint8) + np.isnan(power).view(np.uint8) * UNKNOWN
     return History(states, capture.gaps)
 
 
@@ -87,6 +91,5 @@ def select(capture: Capture, columns: Sequence[int | str]) -> Capture:
         if isinstance(column, int) and not 0 <= column < count:
             raise InputError(f"there is no column {column}; the channels are numbered from 0 to {count - 1}")
         places.append(by_name[column.casefold()] if isinstance(column, str) else column)
-    bins = capture.bins and capture.bins._replace(centre=capture.bins.centre[places], width=capture.bins.width[places])
     names = [capture.names[place] if capture.names else f"column {place}" for place in places]
-    return replace(capture, values=capture.values.take(places, axis=1), names=names, bins=bins)
+    return replace(capture.take(places), names=names)

@@ -3,19 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from osasim.captures.capture import Capture, Cells
-from osasim.captures.counting import Tally, runs
-from osasim.captures.estimates import Estimates
-from osasim.captures.judging import LEVEL, Verdict
+from osasim.captures.capture import Cells, resolution, slot_blocks, some_slots
+from osasim.captures.counting import runs
+from osasim.captures.judging import LEVEL
 from osasim.captures.measuring import Measured
-from osasim.captures.states import BUSY, IDLE, UNKNOWN, History
+from osasim.captures.modelling import Modelled
+from osasim.captures.states import BUSY, IDLE, UNKNOWN
 
 _PICTURE_CELLS = 700
+_LINE_POINTS = 2000
 _SENSITIVITY_DB = (-3, -1, 0, 1, 3)
 
 
-def channel_table(capture: Capture, estimates: Estimates, verdict: Verdict) -> pd.DataFrame:
-    samples, idle_fraction, p01, p11 = estimates
+def channel_table(measured: Measured, modelled: Modelled) -> pd.DataFrame:
+    capture, verdict = measured.capture, modelled.verdict
+    samples, idle_fraction, p01, p11 = modelled.estimates
     pieces = len(samples) // capture.values.shape[1]
     table = pd.DataFrame({"channel": range(len(samples))})
     if capture.names:
@@ -32,7 +34,41 @@ def channel_table(capture: Capture, estimates: Estimates, verdict: Verdict) -> p
     for flag, p_values in tests.items():
         table[flag] = pd.Series(p_values < LEVEL, dtype="boolean").mask(np.isnan(p_values))
         table[f"{flag}_p"] = p_values
-    return table
+    for key, levels in (("floor_db", capture.floor), ("threshold_db", measured.threshold_db)):
+        if levels is not None:
+            table[key] = np.repeat(levels, pieces).astype(float).round(2)
+    names = {channel: model.name for channel, model in modelled.richer.items()}
+    return table.assign(unclear=modelled.unclear, model=[names.get(each, "markov") for each in table.index])
+
+
+def model_table(modelled: Modelled) -> pd.DataFrame:
+    """channel, model, gain, chosen: each candidate's held-out log-likelihood over the Markov chain's, a period."""
+    rows = [
+        (channel, name, gain, name == choice.name)
+        for channel, choice in modelled.choices.items()
+        for name, gain in choice.gains.items()
+    ]
+    return pd.DataFrame(rows, columns=["channel", "model", "gain", "chosen"])
+
+
+def spectrum_table(measured: Measured) -> pd.DataFrame:
+    """Each channel's levels or, of very many, those of the one in each group that stands highest."""
+    capture, threshold_db = measured.capture, measured.threshold_db
+    power, channels = some_slots(capture.values, least=64), capture.values.shape[1]
+    levels = np.empty((channels, 3), np.float32)
+    for block in slot_blocks(power.T):
+        rising = np.sort(power[:, block].T.copy())
+        places = (~np.isnan(rising)).sum(axis=1, keepdims=True) * np.array([0.05, 0.5, 0.95])
+        levels[block] = np.take_along_axis(rising, places.astype(int), axis=1)
+    table = pd.DataFrame(levels, columns=["low_db", "median_db", "high_db"])
+    table = table.assign(channel=table.index, threshold_db=threshold_db)
+    table["unclear"] = measured.unclear[:: len(measured.unclear) // channels]
+    if capture.floor is not None:
+        table["floor_db"] = capture.floor
+    if capture.bins:
+        table["frequency_hz"] = capture.bins.centre
+    height = (table["high_db"] - table["threshold_db"]).fillna(-np.inf)
+    return table.loc[height.groupby(table.index // -(-channels // _LINE_POINTS)).idxmax()].reset_index(drop=True)
 
 
 def waterfall_table(measured: Measured) -> pd.DataFrame:
@@ -40,39 +76,40 @@ def waterfall_table(measured: Measured) -> pd.DataFrame:
     capture, history, threshold_db, _ = measured
     table = history.states if threshold_db is None else capture.values
     slots, channels = (np.arange(0, size, -(-size // _PICTURE_CELLS)) for size in table.shape)
-    cells = table[slots].astype(np.float32)
     if threshold_db is None:
-        columns = {"idle": np.fmin.reduceat(np.where(cells == UNKNOWN, np.nan, cells), channels, axis=1).ravel()}
+        # Unknown is the highest state, so it is the least only of a group that has no other.
+        cells = np.minimum.reduceat(table[:: -(-len(table) // _PICTURE_CELLS)], channels, axis=1).ravel()
+        columns = {"idle": np.where(cells == UNKNOWN, np.float32("nan"), cells)}
     else:
-        columns = {"power_db": np.fmax.reduceat(cells, channels, axis=1).ravel()}
+        columns = {"power_db": np.fmax.reduceat(table[:: -(-len(table) // _PICTURE_CELLS)], channels, axis=1).ravel()}
     if capture.bins and table.shape[1] == len(capture.bins.centre):
         columns["frequency_hz"] = np.tile(capture.bins.centre[channels], len(slots))
     return pd.DataFrame({"slot": np.repeat(slots, len(channels)), "channel": np.tile(channels, len(slots))} | columns)
 
 
-def histogram_table(power_db: Cells) -> pd.DataFrame:
+def histogram_table(power_db: Cells, readings: Cells) -> pd.DataFrame:
     """low_db, high_db, share. Bars are a whole number of the readings' own steps wide, or they would be ragged."""
     low, high = np.quantile(power_db, [0.0001, 0.9999], method="nearest").astype(float)
-    steps = np.diff(np.unique(power_db[:10_000]).astype(float))
-    step = max(round(steps.min(), 2), 0.01) if len(steps) else 1.0
+    step = max(round(resolution(readings), 2), 0.01)
     width = step * max(1, round((high - low) / step / min(120, 10 + len(power_db) ** 0.5)))
     edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
     shares = np.histogram(power_db, edges)[0] / len(power_db)
     return pd.DataFrame({"low_db": edges[:-1], "high_db": edges[1:], "share": shares})
 
 
-def sensitivity_table(power_db: Cells, threshold_db: float) -> pd.DataFrame:
-    levels = [threshold_db + offset for offset in _SENSITIVITY_DB]
-    return pd.DataFrame({"threshold_db": levels, "idle_share": [(power_db < level).mean() for level in levels]})
+def sensitivity_table(over_db: Cells) -> pd.DataFrame:
+    """The idle share, were every threshold moved by offset_db. `over_db` is power less the threshold."""
+    shares = [(over_db < offset).mean() for offset in _SENSITIVITY_DB]
+    return pd.DataFrame({"offset_db": _SENSITIVITY_DB, "idle_share": shares})
 
 
-def run_table(history: History, tally: Tally, estimates: Estimates) -> pd.DataFrame:
+def run_table(modelled: Modelled) -> pd.DataFrame:
     """state, length, measured, fitted: the share of runs that last at least so many slots.
 
     `measured` is Kaplan and Meier's estimate, since long runs are the likeliest to be cut off.
-    `fitted` is each channel's geometric law, weighted by its number of runs.
+    `fitted` is each channel's geometric law, weighted by its number of runs, and `chosen` the same for richer models.
     """
-    counts, changes = runs(history), tally.pairs.sum(axis=1)
+    counts, changes, estimates = runs(modelled.history), modelled.tally.pairs.sum(axis=1), modelled.estimates
     parts = []
     for name, state, staying in (("idle", IDLE, estimates.p11.value), ("busy", BUSY, 1 - estimates.p01.value)):
         begun = np.where(np.isnan(staying), 0, changes[:, 1 - state, state])
@@ -82,7 +119,12 @@ def run_table(history: History, tally: Tally, estimates: Estimates) -> pd.DataFr
             went_on = seen[::-1].cumsum()[::-1] - seen
             lasting = np.cumprod([1, *(went_on[:-1] / (went_on + ended)[:-1])])
             lengths = np.unique(np.geomspace(1, len(lasting), 40).round().astype(int))
-            fitted = [np.average(np.nan_to_num(staying) ** (length - 1), weights=begun) for length in lengths]
+            fitted = np.array([np.nan_to_num(staying) ** (length - 1) @ begun for length in lengths]) / begun.sum()
             columns = {"state": name, "length": lengths, "measured": lasting[lengths - 1], "fitted": fitted}
+            if modelled.richer:
+                columns["chosen"] = fitted + sum(
+                    (model.lasting(state, lengths) - staying[channel] ** (lengths - 1)) * begun[channel] / begun.sum()
+                    for channel, model in modelled.richer.items()
+                )
             parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=["state", "length"])

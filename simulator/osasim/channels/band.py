@@ -19,6 +19,7 @@ from osasim.channels.nonlinear import NonlinearChannels
 from osasim.channels.on_off import OnOffChannels
 from osasim.channels.pattern import PatternChannels
 from osasim.channels.piecewise import PiecewiseChannels
+from osasim.channels.slotted_on_off import SlottedOnOffChannels
 from osasim.channels.stepped import SteppedChannels
 from osasim.channels.trace import TraceChannels
 from osasim.errors import InputError, TooLargeError
@@ -29,7 +30,7 @@ from osasim.schema import Floats, Integers
 _SENSED = MarkovChannels, HiddenMarkovChannels, DrawnChannels, CorrelatedChannels, PatternChannels, OnOffChannels
 _OBSERVED = AffineChannels, FiniteChannels, NonlinearChannels, PiecewiseChannels
 MODELS: dict[str, type[ChannelGroup]] = {
-    table.model_fields["model"].default: table for table in (*_SENSED, TraceChannels, *_OBSERVED)
+    table.model_fields["model"].default: table for table in (*_SENSED, SlottedOnOffChannels, TraceChannels, *_OBSERVED)
 }
 """The models that have a table of their own, by their names in scenarios."""
 
@@ -94,7 +95,7 @@ class Band:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for group in self.sensed for note in group.notes))
+        return list(dict.fromkeys(note for group in self.sensed for note in (group.caveat, *group.notes) if note))
 
     @property
     def recorded_slots(self) -> int | None:

@@ -85,6 +85,8 @@ class SensedChannels(ChannelGroup):
 
     bandwidth: OneOrEach[NonNegative] = 1.0
     """The reward of one successful slot."""
+    caveat: str | None = None
+    """A warning that every run repeats, such as that the model failed to fit a capture."""
 
     is_known: ClassVar[bool] = True
     """Otherwise its chain and its rates must be found by a pilot run."""

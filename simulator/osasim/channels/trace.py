@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
+from osasim.captures.capture import some
 from osasim.captures.options import Reading
 from osasim.channels.group import WORD, Chain, Draw, Occupancy, SensedChannels, Words, pack
 from osasim.errors import InputError
@@ -42,10 +43,9 @@ class TraceChannels(SensedChannels, Reading):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.idle_value is None and self.threshold_db is None:
+        if self.slot_time and not self.file.suffix.lower().startswith(".sigmf"):
             raise InputError(
-                "give idle_value for a 0/1 table, since either value could mean idle, "
-                "or threshold_db for power, which `osasim fit` estimates"
+                "slot_time belongs above the first [table]; here it only cuts a SigMF recording into slots"
             )
         if self.count not in (None, self.size):
             raise InputError(f"count = {self.count}, but the trace has {self.size} channels; choose with columns")
@@ -111,7 +111,7 @@ class TraceChannels(SensedChannels, Reading):
     def _replay(self) -> _Replay:
         """A group is validated again at every sweep point, so its file is read once until it changes."""
         status = self.file.stat() if self.file.is_file() else None
-        settings = self.model_dump(exclude={"count", "bandwidth"})
+        settings = self.model_dump(exclude={"count", "bandwidth", "caveat"})
         key = repr((settings, status and (status.st_size, status.st_mtime_ns)))
         if key not in _REPLAYS:
             replay = self._prepare()
@@ -141,13 +141,14 @@ class TraceChannels(SensedChannels, Reading):
     def _history(self) -> tuple["History", int, list[str]]:
         from osasim.captures.measuring import measure
 
-        capture, history, _, _ = measure(self.file, self)
+        capture, history, _, unclear = measure(self.file, self)
         if capture.histories > 1 and (self.gaps or self.cut not in (None, 1)):
             raise InputError("gaps and cut are for one history, but this file has one for each replication")
         if max(self.gaps, default=0) >= len(history.states):
             raise InputError(f"gaps has slot {max(self.gaps)}, but there are only {len(history.states)} slots")
         history = history._replace(gaps=np.union1d(history.gaps, np.array(self.gaps, np.int64)))
-        return history, capture.histories, list(capture.notes)
+        doubts = [f"noise and signal cannot be told apart in {some(np.flatnonzero(unclear), 'channel')}"]
+        return history, capture.histories, [*capture.notes, *doubts * bool(unclear.any())]
 
 
 def _within(key: str, given: Rows | None, slots: int) -> range:

@@ -1,10 +1,11 @@
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from osasim.captures.frequencies import PLANS
+from osasim.captures.readers import Layout
 from osasim.cli._options import format_option, json_option
 from osasim.cli._output import show
 
@@ -30,17 +31,24 @@ def _columns(ctx: click.Context, option: click.Parameter, given: str | None) -> 
 @click.option("--cut", type=int, metavar="N", help="Make N channels of each, from consecutive pieces of it.")
 @click.option("--holdout", type=float, metavar="SHARE", help="Keep this last share out of the fit, and replay it.")
 @click.option("--unknown-value", type=float, metavar="V", help="What a table holds where nothing was measured.")
-@click.option("--layout", type=click.Choice(["sweeps", "fftw", "table", "npy"]), help="If it is misrecognised.")
+@click.option(
+    "--variable", metavar="NAME", help="The variable of a .mat file, or column of a long table, with the levels."
+)
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option(
+    "--slot-time", type=float, metavar="SECONDS", help="Of one slot, for I/Q samples or a file without times."
+)
+@click.option("--layout", type=click.Choice(get_args(Layout)), help="If it is misrecognised.")
 @click.option("--scale", type=click.Choice(["db", "linear"], case_sensitive=False), help="Likewise for the power.")
 @click.option("--index-columns", type=int, metavar="N", help="Likewise for a table's leading index and time columns.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A new folder. The default is one in results/.")
 @format_option
 @json_option
 def command(file: Path, output: Path | None, formats: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Fit Markov channels to a measured file, and write scenarios.
+    """Fit channel models to a measured file, and write scenarios.
 
-    FILE is the output of rtl_power, rx_power, hackrf_sweep, soapy_power or rtl_power_fftw, an RSSI list, a table of
-    0/1 or power, or a .npy array. Text may be gzipped.
+    FILE is the output of rtl_power, rx_power, hackrf_sweep, soapy_power, rtl_power_fftw, RF Explorer or LimeScan; a
+    list or a table of power or of 0/1, as text, .xlsx or Parquet; a .npy or .mat array; or a SigMF recording.
     """
     from osasim.experiments.fit import examine
     from osasim.folders import claim_folder, new_results_folder
@@ -54,7 +62,7 @@ def command(file: Path, output: Path | None, formats: tuple[str, ...], as_json: 
     click.echo("\n".join(fitted.about_file), err=as_json)
     if as_json:
         show(fitted.tables["channels"], as_json=True)
-    else:
+    elif fitted.fitted_slots > 1:
         _print_channels(fitted.tables["channels"])
     model, replay = (shlex.quote((folder / name).as_posix()) for name in ("model.toml", "replay.toml"))
     fairness = "in-sample: fitted to the slots it replays; --holdout 0.5 parts them"
@@ -87,4 +95,6 @@ def _print_channels(channels: "pd.DataFrame") -> None:
         table[key] = [worded.get(row, "unknown") for row in channels.index]
     for state in ("idle", "busy"):
         table[f"{state} for"] = channels[f"mean_{state}_{unit}"]
+    if channels["unclear"].any():
+        table["unclear"] = channels["unclear"]
     show(table, title=title, digits=4)

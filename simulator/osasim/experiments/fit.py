@@ -1,5 +1,6 @@
-"""`osasim.fit`: from a measured file to a fitted model, a verdict on it, and two scenarios."""
+"""`osasim.fit`: from a measured file to a fitted model, a verdict on it, and scenarios."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,9 @@ import tomli_w
 from pydantic import Field, ValidationError
 
 from osasim.captures import findings, summaries
-from osasim.captures.capture import sample
-from osasim.captures.counting import tally
-from osasim.captures.estimates import Estimates, estimate
-from osasim.captures.judging import judge
+from osasim.captures.capture import some_slots
 from osasim.captures.measuring import measure
+from osasim.captures.modelling import Modelled, model
 from osasim.captures.options import Reading
 from osasim.captures.states import IDLE, UNKNOWN, History
 from osasim.channels.group import MAX_CHANNELS
@@ -39,14 +38,18 @@ class _Options(Reading):
 class Fit:
     file: Path
     tables: dict[str, pd.DataFrame]
-    """channels, waterfall and runs; for power, histogram and sensitivity too."""
+    """channels, models, waterfall and runs; for power, spectrum, histogram and sensitivity too."""
     about_file: list[str]
     about_model: list[str]
     threshold_db: float | None
+    """If one serves every channel."""
     slot_time: float | None
     history: History
-    fitted_slots: int
-    estimates: Estimates
+    modelled: Modelled
+
+    @property
+    def fitted_slots(self) -> int:
+        return len(self.modelled.history.states)
 
     @property
     def in_sample(self) -> bool:
@@ -56,11 +59,14 @@ class Fit:
         from osasim_analysis.figures.occupancy import occupancy
         from osasim_analysis.figures.power_histogram import power_histogram
         from osasim_analysis.figures.run_lengths import run_lengths
+        from osasim_analysis.figures.spectrum import spectrum
         from osasim_analysis.figures.waterfall import waterfall
 
         tables = self.tables
         figures = {"waterfall": waterfall(tables["waterfall"]), "occupancy": occupancy(tables["channels"])}
-        if "histogram" in tables and self.threshold_db is not None:
+        if "histogram" in tables:
+            if len(tables["spectrum"]) > 1:
+                figures["spectrum"] = spectrum(tables["spectrum"])
             figures["power-histogram"] = power_histogram(tables["histogram"], self.threshold_db)
         if len(tables["runs"]):
             figures["run-lengths"] = run_lengths(tables["runs"])
@@ -77,7 +83,9 @@ class Fit:
         texts = self._scenarios() | {"findings.txt": "\n".join([*self.about_file, *self.about_model, ""])}
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
-        (folder / "channels.csv").write_text(to_csv(self.tables["channels"]), encoding="utf-8")
+        for name in ("channels", "models"):
+            if len(self.tables[name]):
+                (folder / f"{name}.csv").write_text(to_csv(self.tables[name]), encoding="utf-8")
         for name, figure in self.figures().items():
             for extension in formats:
                 save(figure, folder / "figures" / f"{name}.{extension}")
@@ -86,7 +94,6 @@ class Fit:
         slots, channels = self.history.states.shape
         first = 0 if self.in_sample else self.fitted_slots
         replications = int(np.clip(_RUN_CELLS // ((slots - first) * channels), 8, 100))
-        p01, p11, start = (each.tolist() for each in self.estimates.runnable())
         trace = {"model": "trace", "file": "states.npy", "idle_value": IDLE, "unknown_value": UNKNOWN}
         trace |= {"fit_rows": [0, self.fitted_slots], "rows": [first, slots]}
         if len(self.history.gaps):
@@ -94,14 +101,27 @@ class Fit:
         name = self.file.name.encode(errors="replace").decode()
         told = "an in-sample fit" if self.in_sample else "a fit to its earlier slots"
         common = {"slots": slots - first, "replications": replications, "policies": _POLICIES}
-        model = {
-            "description": f"Markov channels fitted to {name}",
-            **common,
-            "channels": {"p01": p01, "p11": p11, "start": start},
-            "figure": [{"name": "throughput", "x": "policy"}, {"name": "spread", "x": "replication"}],
-        }
-        replay = {"description": f"{name} replayed, with {told}", **common, "channels": trace}
-        return {"model.toml": tomli_w.dumps(model), "replay.toml": tomli_w.dumps(replay)}
+        if self.slot_time:
+            common["slot_time"] = float(f"{self.slot_time:.6g}")
+        files = {}
+        figures = [{"name": "throughput", "x": "policy"}, {"name": "spread", "x": "replication"}]
+        scenarios = {"replay": {"description": f"{name} replayed, with {told}", **common, "channels": trace}}
+        for key, richer in ({"model": True, "markov": False} if self.modelled.richer else {"model": False}).items():
+            groups = self.modelled.groups(richer)
+            for number, group in enumerate(groups):
+                if "transitions" in group:
+                    np.savetxt(lines := io.StringIO(), group["transitions"], "%.9g", ",")
+                    group["transitions"] = f"transitions-{number}.csv"
+                    files[group["transitions"]] = lines.getvalue()
+            if caveat := findings.caveat(self.modelled, richer):
+                groups[0] = {"caveat": caveat} | groups[0]
+            scenarios[key] = {
+                "description": f"{'Channels' if richer else 'Markov channels'} fitted to {name}",
+                **common,
+                "channels": groups if len(groups) > 1 else groups[0],
+                "figure": figures,
+            }
+        return files | {f"{key}.toml": tomli_w.dumps(tables) for key, tables in scenarios.items()}
 
 
 def fit(file: str | Path, output: str | Path | None = None, **options: Any) -> pd.DataFrame:
@@ -137,22 +157,23 @@ def examine(file: str | Path, **options: Any) -> Fit:
     fitted_slots = slots - round(slots * settings.holdout)
     if settings.holdout and not 1 < fitted_slots < slots:
         raise InputError(f"{path}: holdout = {settings.holdout:g} of {slots} slots leaves too few to fit or to replay")
-    part = measured.history.part(0, fitted_slots)
-    counts = tally(part)
-    estimates, verdict = estimate(counts), judge(part, counts)
+    modelled = model(measured, fitted_slots)
     tables = {
-        "channels": summaries.channel_table(measured.capture, estimates, verdict),
+        "channels": summaries.channel_table(measured, modelled),
+        "models": summaries.model_table(modelled),
         "waterfall": summaries.waterfall_table(measured),
-        "runs": summaries.run_table(part, counts, estimates),
+        "runs": summaries.run_table(modelled),
     }
-    if measured.threshold_db is not None and len(power := sample(measured.capture.values)):
-        tables["histogram"] = summaries.histogram_table(power)
-        tables["sensitivity"] = summaries.sensitivity_table(power, measured.threshold_db)
+    threshold_db = None
+    if (thresholds := measured.threshold_db) is not None:
+        threshold_db = None if np.ptp(thresholds) else round(float(thresholds[0]), 4)
+        power = some_slots(measured.capture.values)
+        if len(over := (power - thresholds)[~np.isnan(power)]):
+            tables["spectrum"] = summaries.spectrum_table(measured)
+            tables["histogram"] = summaries.histogram_table(over + (threshold_db or 0), power)
+            tables["sensitivity"] = summaries.sensitivity_table(over)
     about_file = list(findings.about_file(measured, tables.get("sensitivity")))
     if settings.holdout:
         about_file.append(f"The fit and its tests use the first {fitted_slots:,} slots; the rest are kept to replay.")
-    about_model = list(findings.about_model(counts, verdict))
-    threshold_db, slot_time = measured.threshold_db, measured.capture.slot_time
-    return Fit(
-        path, tables, about_file, about_model, threshold_db, slot_time, measured.history, fitted_slots, estimates
-    )
+    about_model, slot_time = list(findings.about_model(modelled)), measured.capture.slot_time
+    return Fit(path, tables, about_file, about_model, threshold_db, slot_time, measured.history, modelled)

@@ -1,10 +1,13 @@
-"""The rows that rtl_power, rx_power, hackrf_sweep and soapy_power write.
+"""The rows that rtl_power, rx_power, hackrf_sweep, soapy_power and LimeScan write.
 
 date, time, Hz low, Hz high, Hz step, samples, power, power, ...
+
+Date and time may be one field, and low and high may be in megahertz.
 """
 
 import re
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,17 +17,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from osasim.captures.capture import Capture, Cells, check_size, some
-from osasim.captures.clock import seconds
-from osasim.captures.hops import SHAPE, HopRows, assemble
-from osasim.captures.rows import Rows, cut_short
-from osasim.captures.text import parse_blocks
+from osasim.captures.capture import Capture, Cells, check_size, some, some_slots
+from osasim.captures.readers.clock import seconds
+from osasim.captures.readers.hops import SHAPE, HopRows, assemble
+from osasim.captures.readers.rows import Rows, cut_short, numbers
+from osasim.captures.readers.text import parse_blocks
 from osasim.errors import InputError
 from osasim.schema import Floats
 
-_HEAD = 6
-"""Fields before the first power."""
 _HACKRF_ROW_HZ = 5e6
+
+
+class Head(NamedTuple):
+    """The places of a row's first fields."""
+
+    stamp: int
+    low: int
+    hertz: float = 1.0  # in one unit of low and high
+    repeats: bool = True  # whether the last value may be a repeat of the one before
+
+    @property
+    def power(self) -> int:
+        return self.low + 4
 
 
 class _Part(NamedTuple):
@@ -40,24 +54,44 @@ class _Part(NamedTuple):
     cut: list[int]
 
 
-def find_margin(rows: Rows) -> int | None:
-    """How many empty columns come before the date, or None if these are not rows of sweeps."""
-    margins, some_rows = [], range(min(len(rows.line), 50))
-    for row in some_rows:
-        words = rows.words(row, 20)
-        margin = next((place for place, word in enumerate(words) if word), 0)
-        head = words[margin : margin + _HEAD + 1]
-        stamped = len(head) > _HEAD and not re.fullmatch(r"[-\d.,]*", head[1])
-        if stamped and re.fullmatch(r"[1-9][\d., ]{3,}([eE]\+?\d+)?", head[3]):
-            margins.append(margin)
-    data_rows = sum(rows.filled[row] > _HEAD for row in some_rows)
-    return margins[0] if margins and 2 * len(margins) >= data_rows else None
+def find_head(rows: Rows, insist: bool) -> Head | None:
+    """From the first rows of a file, or None if they are not rows of sweeps."""
+    rows = rows.where(rows.filled > 5).where(slice(50))
+    heads = [head for row in range(len(rows.line)) if (head := _head_of(rows, row))]
+    if not heads or 2 * len(heads) < len(rows.line):
+        return Head(0, 2) if insist else None
+    head = max(heads, key=heads.count)
+    before, last = rows.numbers(rows.filled - 2, rows.filled).reshape(-1, 2).T
+    return head._replace(repeats=bool((np.abs(last - before) > 0).sum() <= (last == before).sum()))
 
 
-def read_sweeps(path: Path, separator: str, margin: int) -> Capture:
+def _head_of(rows: Rows, row: int) -> Head | None:
+    words = rows.words(row, 20)
+    stamp = next((place for place, word in enumerate(words) if word), 0)
+    values = numbers(pa.array(words, pa.string()))
+    two_fields = len(words) > stamp + 1 and not re.fullmatch(r"[-\d.,]*", words[stamp + 1])
+    head = Head(stamp, stamp + 1 + two_fields)
+    if len(words) <= head.power:
+        return None
+    low, high, step, samples = values[head.low : head.power].tolist()
+    for hertz in (1.0, 1e6):
+        bins = (high - low) * hertz / step if step > 0 and samples >= 0 and high * hertz > 1e4 else 0
+        if bins > 0.5 and abs(rows.filled[row] - head.power - bins) <= 3 + bins / 50:
+            return head._replace(hertz=hertz)
+    return (
+        head
+        if two_fields
+        and re.fullmatch(r"[1-9][\d., ]{3,}([eE]\+?\d+)?", words[head.low + 1])
+        and high > 1e3
+        and step > 0
+        else None
+    )
+
+
+def read_sweeps(path: Path, separator: str, head: Head) -> Capture:
     with tempfile.TemporaryFile() as values:
         parts = []
-        for part in parse_blocks(path, separator, partial(_parse, margin)):
+        for part in parse_blocks(path, separator, partial(_parse, head)):
             values.write(part.values.data)
             check_size(values.tell() // 4)
             parts.append(part._replace(values=part.values[:0].copy()))
@@ -66,15 +100,29 @@ def read_sweeps(path: Path, separator: str, margin: int) -> Capture:
             notes.append(f"{some(skipped, 'line')}: not a row of a sweep, so left out")
         if not any(len(part.line) for part in parts):
             raise InputError("no line has date, time, Hz low, Hz high, Hz step, samples and then powers")
-        return assemble(_join(parts, values), _centres, notes)
+        return _mark_copies(assemble(_join(parts, values), partial(_centres, head), notes))
 
 
-def _parse(margin: int, every: Rows) -> _Part:
-    rows, head = every.where((every.filled > margin + _HEAD) & ~every.comments()), margin + _HEAD
+def _mark_copies(capture: Capture) -> Capture:
+    """rtl_power hides the spike at the centre of each hop by writing the next bin there too."""
+    assert capture.bins and capture.bins.hop is not None
+    power, hop = some_slots(capture.values, least=8), capture.bins.hop
+    place, count = pd.Series(hop).groupby(hop).cumcount().to_numpy(), np.bincount(hop)[hop]
+    central = np.flatnonzero((np.abs(place - count / 2) <= 1.5) & (place + 1 < count) & (count >= 4))
+    copied = np.zeros(len(hop), np.bool_)
+    apart = np.abs(power[:, central] - power[:, central + 1])
+    copied[central] = (apart == 0).any(axis=0) & ~(apart > 0).any(axis=0)
+    return replace(capture, bins=capture.bins._replace(copied=copied))
+
+
+def _parse(places: Head, every: Rows) -> _Part:
+    rows, head = every.where((every.filled > places.power) & ~every.comments()), places.power
     shapes = np.empty((len(rows.line), len(SHAPE)))
-    shapes[:, :3] = rows.numbers(margin + 2, margin + 5).reshape(-1, 3)
+    shapes[:, :3] = rows.numbers(places.low, places.low + 3).reshape(-1, 3)
     shapes[:, 3], shapes[:, 4] = rows.filled - head, rows.width - head
     shapes, shape = _distinct(shapes)
+    if places.hertz != 1:
+        shapes[:, :2] = (shapes[:, :2] * places.hertz).round()
     low, high, step = shapes.T[:3]
     valid = ((low >= 0) & (high > low) & (step > 0)).take(shape)
     if rows.open_ended and _ends_early(rows, head):
@@ -82,7 +130,7 @@ def _parse(margin: int, every: Rows) -> _Part:
     rows = rows.where(valid)
     left_out = np.setdiff1d(every.line, rows.line).tolist() if rows is not every else []
     cut = [left_out.pop()] if every.open_ended and not rows.open_ended else []
-    stamps = rows.fields.text(rows.start + margin, rows.start + margin + 1).dictionary_encode()
+    stamps = rows.fields.text(rows.start + places.stamp, rows.start + places.low - 1).dictionary_encode()
     values = rows.numbers(head, rows.filled, np.float32)
     stamp = stamps.indices.to_numpy().copy()
     return _Part(shapes, shape[valid], stamps.dictionary, stamp, rows.line.astype(np.uint32), values, left_out, cut)
@@ -133,17 +181,19 @@ def _look_up(joined: Any, codes: list[tuple[int, Any]]) -> Any:
     return np.concatenate([own[places] for own, (_, places) in zip(dictionaries, codes, strict=True)])
 
 
-def _centres(hops: pd.DataFrame) -> tuple[str, list[Floats]]:
+def _centres(head: Head, hops: pd.DataFrame) -> tuple[str, list[Floats]]:
     """Nothing in a file names its writer, and the writers place their bins differently."""
     low, high, step, count = (hops[key].to_numpy() for key in SHAPE[:4])
     ratio = np.round((high - low) / step)
     # With very many narrow bins the printed step is too coarse to count by, but only the repeat makes a count odd.
     too_coarse = (ratio > 100 * step) & (step % 1 != 0) & (step == step.round(2))
-    if np.where(too_coarse, count % 2 == 1, count > ratio).all():
+    if head.repeats and np.where(too_coarse, count % 2 == 1, count > ratio).all():
         found, count = "rtl_power or rx_power rows (the last value of each repeats a bin)", count - 1
         first = (low + high) / 2 - count // 2 * step
-    elif (high - low == _HACKRF_ROW_HZ).all():
+    elif head.hertz == 1 and (high - low == _HACKRF_ROW_HZ).all():
         found, first = "hackrf_sweep rows", low + step / 2
     else:
-        found, first = "soapy_power or keenerd rtl_power rows", low
+        # A row of one value is the power of its whole hop.
+        found = "soapy_power or keenerd rtl_power rows" if head.hertz == 1 else "LimeScan rows"
+        first = np.where(count == 1, (low + high) / 2, low)
     return found, [start + np.arange(bins) * apart for start, bins, apart in zip(first, count, step, strict=True)]

@@ -15,6 +15,7 @@ from osasim.compiling import inline, kernel
 from osasim.schema import Floats, Integers
 
 NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
+STATE_WORDS = {"idle": "1", "free": "1", "vacant": "1", "busy": "0", "occupied": "0"}
 
 _LINE_END, _SPACE, _MINUS, _POINT, _ZERO, _NINE, _HASH = b"\n -.09#"
 _MOST_DIGITS = 18
@@ -81,15 +82,15 @@ class Rows(NamedTuple):
         return marked
 
 
-def scan(text: bytes, separator: str, line_ends: range) -> Rows:
-    """`line_ends` holds the numbers of the lines that end within the text."""
+def scan(text: bytes, separator: str, first_line: int) -> Rows:
     open_ended = not text.endswith(b"\n")
-    octets, lines = np.frombuffer(text + b"\n" if open_ended else text, np.uint8), len(line_ends) + open_ended
+    octets = np.frombuffer(text + b"\n" if open_ended else text, np.uint8)
+    lines = np.count_nonzero(octets == _LINE_END)
     most = lines + np.count_nonzero(octets == ord(separator))
     fields = Fields(octets, np.empty((most, 2), np.int32), np.empty(most))
     edges, filled = np.zeros(lines + 1, np.int64), np.zeros(lines, np.int64)
     _scan(octets, ord(separator), fields.bounds, fields.plain, edges, filled)
-    line = line_ends.start + np.arange(lines)
+    line = first_line + np.arange(lines)
     return Rows(fields, edges[:-1], np.diff(edges), filled, line, open_ended).where(filled > 0)
 
 
@@ -164,8 +165,9 @@ def numbers(fields: Any) -> Floats:
 
 
 def _as_people_write_them(fields: Any) -> Floats:
-    fields = pc.utf8_lower(pc.utf8_trim_whitespace(fields))
-    for written, meant in (("\N{MINUS SIGN}", "-"), (",", "."), ("true", "1"), ("false", "0")):
+    fields = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(fields, "NFKC")))
+    fields = pc.replace_substring_regex(fields, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
+    for written, meant in {"\N{MINUS SIGN}": "-", ",": ".", "true": "1", "false": "0", **STATE_WORDS}.items():
         fields = pc.replace_substring(fields, written, meant)
     number = pc.struct_field(pc.extract_regex(fields, rf"^(?P<number>{NUMBER}) ?(?:dbm?)?$"), 0)
     return pc.utf8_ltrim(number, "+").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from osasim.captures.capture import Capture, Cells, check_size
-from osasim.captures.clock import seconds
-from osasim.captures.hops import HopRows, assemble
-from osasim.captures.rows import Rows
-from osasim.captures.text import Block, parse_blocks
+from osasim.captures.readers.clock import seconds
+from osasim.captures.readers.hops import HopRows, assemble
+from osasim.captures.readers.rows import Rows
+from osasim.captures.readers.text import Block, parse_blocks
 from osasim.errors import InputError
 from osasim.schema import Floats
 
@@ -29,7 +29,7 @@ class _Part(NamedTuple):
 
 
 def is_fftw(block: Block) -> bool:
-    return bool(_HOP_START.search(block.text, 0, 10_000))
+    return bool(_HOP_START.search(block.text[:10_000]))
 
 
 def read_fftw(path: Path, separator: str) -> Capture:

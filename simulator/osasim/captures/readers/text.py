@@ -1,25 +1,28 @@
 """A text file as blocks of whole lines, and what separates their fields."""
 
 import csv
-import gzip
+import json
 import os
 import re
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
-from osasim.captures.rows import NUMBER, Rows, scan
+from osasim.captures.readers.rows import NUMBER, Rows, scan
 from osasim.errors import InputError, TooLargeError
 
 BLOCK_BYTES = 2**21
 MAX_LINE_BYTES = 2**26
 SEPARATORS = ("\t", ";", ",", "|", " ")
 """In order of preference. A space stands for any run of blanks."""
+
+NOT_TEXT = "it is not UTF-8 or UTF-16 text; save it as UTF-8, or have the tool write text, not binary"
 
 _UNQUOTED = "\x1f"
 _THREADS = 4
@@ -30,28 +33,40 @@ Parsed = TypeVar("Parsed")
 class Block(NamedTuple):
     """Whole lines of a file."""
 
-    text: str
-    line_ends: range  # the numbers of the lines that end in it
+    octets: bytes  # UTF-8
+    first_line: int
+
+    @property
+    def text(self) -> str:
+        return self.octets.decode()
 
 
 def blocks(path: Path) -> Iterator[Block]:
     with path.open("rb") as file:
-        opener: Any = gzip.open if file.read(2) == b"\x1f\x8b" else open
+        compression = "gzip" if file.read(2) == b"\x1f\x8b" else None
     line = 1
     try:
-        with opener(path, "rb") as stream:
+        with pa.input_stream(path, compression) as stream:
+            encoding = json.detect_encoding(stream.read(4))
+        with BufferedReader(
+            pa.transcoding_input_stream(pa.input_stream(path, compression), encoding, "utf-8")
+        ) as stream:
             while octets := stream.read(BLOCK_BYTES):
                 rest = stream.readline(MAX_LINE_BYTES)
                 octets += rest
                 if b"\r" in octets:
                     octets = octets.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                ended = range(line, line := line + int(np.count_nonzero(np.frombuffer(octets, np.uint8) == ord("\n"))))
-                yield Block(octets.decode("utf-8-sig"), ended)
+                if not octets.isascii():
+                    octets.decode()
+                yield Block(octets, line)
+                line += int(np.count_nonzero(np.frombuffer(octets, np.uint8) == ord("\n")))
                 if len(rest) == MAX_LINE_BYTES:
                     raise TooLargeError(f"line {line} is longer than the limit of {len(rest):,} bytes")
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text; save it as UTF-8, or have the tool write text, not binary") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except UnicodeError:
+        raise InputError(NOT_TEXT) from None
+    except OSError:
+        if not compression:
+            raise
         raise InputError("its gzip data is cut short or damaged; zcat recovers the lines before the damage") from None
 
 
@@ -82,19 +97,25 @@ def find_separator(block: Block) -> str:
         return sum(sum(map(str.isdigit, field)) for field in fields if re.fullmatch(NUMBER, field))
 
     common = [each for each in SEPARATORS if 2 * sum(each in line for line in lines) > len(lines)]
+    # Blanks within a date part no fields: what they leave still has the true separator in it.
+    if len(common) > 1 and " " in common:
+        pieces = lines[-1].split()
+        if any(common[0] in piece.rstrip(common[0]) and not re.fullmatch(NUMBER, piece) for piece in pieces):
+            common.remove(" ")
     if common == [" "] and not any(re.search(r"[\d,] +[-+]?\d", line) for line in lines[-20:]):
         return ";"
     return max(common, key=numeric_characters, default=";")
 
 
 def split(block: Block, separator: str) -> Rows:
-    text = block.text
-    if '"' in text:
-        text, separator = _unquote(block, separator), _UNQUOTED
+    octets = block.octets
+    if b'"' in octets:
+        octets, separator = _unquote(block, separator).encode(), _UNQUOTED
     elif separator == " ":
-        text = text.replace("\t", " ")
-        text = "\n".join(line.rstrip(" ") for line in text.split("\n")) if " \n" in text or text[-1:] == " " else text
-    return scan(text.encode(), separator, block.line_ends)
+        octets = octets.replace(b"\t", b" ")
+        if b" \n" in octets or octets.endswith(b" "):
+            octets = b"\n".join(line.rstrip(b" ") for line in octets.split(b"\n"))
+    return scan(octets, separator, block.first_line)
 
 
 def _unquote(block: Block, separator: str) -> str:
@@ -104,5 +125,5 @@ def _unquote(block: Block, separator: str) -> str:
         try:
             lines[place] = _UNQUOTED.join(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
         except csv.Error as error:
-            raise InputError(f"line {block.line_ends.start + place}: {error}") from None
+            raise InputError(f"line {block.first_line + place}: {error}") from None
     return "\n".join(lines)

@@ -6,17 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.captures.rows import Rows
+from osasim.captures.readers.names import CLOCK, STAMP
+from osasim.captures.readers.rows import STATE_WORDS, Rows
 from osasim.errors import InputError
 
 _MISSING = re.compile(r"|[-?]|[-+]?(nan.*|inf(inity)?|1\.#.*)|n/?a|null|none|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)
-_STAMP = re.compile(r".*(\d:\d\d|\d[-/.]\d+[-/.]\d|[a-z]{3}.*\d{4}$).*", re.IGNORECASE)
-_CLOCK_NAME = re.compile(
-    r"(unnamed: 0|index|idx|id|row|slot|step|sweep|sample|n|t|ts|seq|epoch|unix|utc|elapsed|seconds|secs?|date"
-    r"|(date|unix|epoch)?[ _]?time([ _]?(stamp|slot|step))?)([ _]?(id|no|number|index|utc|[mun]?s|sec))?"
-    r"( ?[(\[].*[)\]])?",
-    re.IGNORECASE,
-)
+_STATE = re.compile("|".join(STATE_WORDS), re.IGNORECASE)
 _SAMPLE_ROWS = 300
 _SAMPLE_CELLS = 200_000
 
@@ -30,6 +25,8 @@ class Heading(NamedTuple):
     """The columns that say when a row was measured."""
     labels: list[int]
     """Other columns that are no channels."""
+    worded: bool
+    """Whether cells say idle and busy in words."""
 
 
 def find_heading(rows: Rows, index_columns: int | None) -> Heading:
@@ -45,8 +42,11 @@ def find_heading(rows: Rows, index_columns: int | None) -> Heading:
     places = rows.between(0, width)
     words = np.array(rows.fields.text(places).to_pylist(), object).reshape(-1, width)
     values = rows.numbers(0, width).reshape(-1, width)
+    worded = _matching(_STATE, words, ~np.isnan(values))
+    if 2 * worded.any(axis=1).sum() <= len(worded):  # Then they are names, as in the header `time,busy`.
+        values[worded], worded[:] = np.nan, False
     number = ~np.isnan(values)
-    stamp = _matching(_STAMP, words, ~number)
+    stamp = _matching(STAMP, words, ~number)
     text = _matching(_MISSING, words, ~number & ~stamp, wanted=False)
     datum = (number | stamp) & ~comment[:, None]
 
@@ -55,12 +55,16 @@ def find_heading(rows: Rows, index_columns: int | None) -> Heading:
     if not number.any() or not clean.any():
         raise InputError(f"line {rows.line[-1]} is not a row of numbers, and neither is any line before it")
     first = int(clean.argmax())
-    if _numbers_the_columns(values[first], values[first + 1 :]):
+    times_across = first + 1 < len(stamp) and stamp[first].sum() > max(stamp[first + 1].sum(), width / 2)
+    if times_across or _numbers_the_columns(values[first], values[first + 1 :]):
         first += 1
     naming = [
         row
         for row in range(first)
-        if comment[row] or clean[row] or (text[row].any() and _names_columns(values[row], datum[row]))
+        if comment[row]
+        or clean[row]
+        or 2 * stamp[row].sum() > width
+        or (text[row].any() and _names_columns(values[row], datum[row], words[row]))
     ]
     first = max(naming, default=-1) + 1
     # A header has more different words than a title or a row of units.
@@ -69,6 +73,9 @@ def find_heading(rows: Rows, index_columns: int | None) -> Heading:
     if names and 2 * sum(map(bool, names)) < data_columns.sum():
         names = None
 
+    if names and first + 1 < len(words) and {*words[first]} <= {"", "-"}:  # A row of units, where there are none.
+        first += 1
+
     labels = np.flatnonzero(~data_columns & text[first:].any(axis=0)).tolist()
     body = datum.any(axis=1) & (np.arange(len(datum)) >= first)
     if index_columns is None:
@@ -76,7 +83,7 @@ def find_heading(rows: Rows, index_columns: int | None) -> Heading:
     else:
         clock = [column for column in range(min(index_columns, width)) if data_columns[column]]
         labels = sorted({*labels, *range(min(index_columns, width))} - {*clock})
-    return Heading(int(rows.line[first]), width, names, clock, labels)
+    return Heading(int(rows.line[first]), width, names, clock, labels, bool(worded.any()))
 
 
 def _matching(pattern: re.Pattern[str], words: Any, among: Any, wanted: bool = True) -> Any:
@@ -85,11 +92,16 @@ def _matching(pattern: re.Pattern[str], words: Any, among: Any, wanted: bool = T
     return matching
 
 
-def _names_columns(values: Any, datum: Any) -> bool:
+def _names_columns(values: Any, datum: Any, words: Any) -> bool:
     """Whether a row with some text in it is a header, as `time,2412,2437` is and `-90,error,-91` is not."""
     numbered = values[~np.isnan(values)]
-    in_order = len(numbered) > 0 and numbered[0] >= 0 and (np.diff(numbered) > 0).all()
-    return not datum[0] and (in_order or 2 * datum.sum() < len(datum))
+    in_order = len(numbered) > 0 and numbered.min() >= 0 and _in_order(numbered)
+    return (not datum[0] or any(map(CLOCK.fullmatch, words))) and (in_order or 2 * datum.sum() < len(datum))
+
+
+def _in_order(numbers: Any) -> bool:
+    """Rising, or falling as frequencies may."""
+    return bool((np.diff(numbers) > 0).all() or ((np.diff(numbers) < 0).all() and numbers[-1] > 1))
 
 
 def _numbers_the_columns(first: Any, rest: Any) -> bool:
@@ -99,8 +111,9 @@ def _numbers_the_columns(first: Any, rest: Any) -> bool:
     indexed = len(first) > 0 and np.isnan(first[0]) and not np.isnan(rest[:, 0]).any()
     first, rest = first[int(indexed) :], rest[:, int(indexed) :]
     rest = rest[~np.isnan(rest)]
-    if not (len(first) and len(rest) and first[0] >= 0 and (np.diff(first) > 0).all()):
+    if not (len(first) and len(rest) and first.min() >= 0 and _in_order(first)):
         return False
+    first = np.sort(first) if first.min() > 1 else first
     counting = (first == np.arange(len(first))).all()
     unlike = first[-1] > 1 and (np.isin(rest, (0, 1)).all() or first[0] > 1000 * abs(rest).max())
     return bool((counting and (indexed or len(first) > 2)) or (len(first) > 1 and (unlike or rest.max() < 0)))
@@ -111,7 +124,8 @@ def _clock_columns(names: list[str] | None, values: Any, stamp: Any) -> list[int
     clock = {*np.flatnonzero(2 * stamp.sum(axis=0) > len(stamp)).tolist()}
     leading = int((known | stamp).any(axis=0).argmax())
     for column, name in enumerate(names or ()):
-        if (_CLOCK_NAME.fullmatch(name) or (not name and column == leading)) and _varies(values[:, column]):
+        named = CLOCK.fullmatch(name) or (not name and column == leading)
+        if named and (_varies(values[:, column]) or (len(name) > 3 and (values[:, column] == 0).all())):
             clock.add(column)
     if _counts_up(values[known[:, leading], leading]) and known.any(axis=0).sum() > 1:
         clock.add(leading)

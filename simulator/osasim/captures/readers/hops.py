@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from osasim.captures.capture import Bins, Capture, Cells, check_size, some
-from osasim.captures.clock import find_gaps, time_order, usual_step
-from osasim.captures.ordering import number_sweeps
+from osasim.captures.readers.clock import find_gaps, time_order, usual_step
+from osasim.captures.readers.ordering import number_sweeps
 from osasim.compiling import kernel
 from osasim.errors import InputError
 from osasim.schema import Floats
@@ -44,7 +44,7 @@ def assemble(rows: HopRows, centres_of: Centres, notes: list[str]) -> Capture:
         notes.append(f"line {rows.line[-1]} is incomplete, and is left out")
     if len(damaged := rows.line[:-1][~sound[:-1]]):
         notes.append(f"{some(damaged, 'line')}: the wrong number of values, so all of them count as unknown")
-    sweep, gaps, slot_time = _sweeps(hop, rows.times, placed, notes)
+    sweep, gaps, slot_time = place_rows(hop, rows.times, placed, notes, rounded=True)
     sweeps = int(sweep.max()) + 1
     if lost := sweeps * len(hops) - int(placed.sum()):
         notes.append(f"{lost:,} of {sweeps * len(hops):,} rows are missing from their sweeps, and count as unknown")
@@ -61,7 +61,7 @@ def assemble(rows: HopRows, centres_of: Centres, notes: list[str]) -> Capture:
     sweep[~sound] = -1
     table = np.full((sweeps, len(centre)), np.nan, np.float32)
     _fill(table, rows, sweep, hop, np.cumsum([0, *counts]), np.argsort(order))
-    bins = Bins(centre[order], width[order], float(hops["low"].min()))
+    bins = Bins(centre[order], width[order], float(hops["low"].min()), np.repeat(np.arange(len(hops)), counts)[order])
     return Capture(table, found, bins=bins, gaps=gaps, slot_time=slot_time, notes=tuple(notes))
 
 
@@ -83,12 +83,14 @@ def _hops(rows: HopRows) -> tuple[pd.DataFrame, Any, Any]:
     return hops, usual["index"].fillna(-1).to_numpy(np.int32)[rows.shape], sound
 
 
-def _sweeps(hop: Any, times: Floats, placed: Any, notes: list[str]) -> tuple[Any, Any, float | None]:
+def place_rows(
+    hop: Any, times: Floats | None, placed: Any, notes: list[str], rounded: bool
+) -> tuple[Any, Any, float | None]:
     """Each row's sweep (or -1), the sweeps that come after a gap, and the time from one sweep to the next."""
     sweep = np.full(len(hop), -1, np.int32)
     rows: Any = slice(None) if placed.all() else np.flatnonzero(placed)
-    if np.isnan(times[rows]).mean() > 0.5:
-        notes.append("the time stamps are unreadable, so gaps in time cannot be seen")
+    if times is None or np.isnan(times[rows]).mean() > 0.5:
+        notes += ["the time stamps are unreadable, so gaps in time cannot be seen"] * (times is not None)
         sweep[rows] = number_sweeps(hop[rows], None)
         return sweep, np.zeros(0, np.int64), None
     if np.isnan(times).any():
@@ -101,7 +103,7 @@ def _sweeps(hop: Any, times: Floats, placed: Any, notes: list[str]) -> tuple[Any
     firsts = np.searchsorted(sweep[rows], np.arange(sweep.max() + 1, dtype=np.int32))
     # The mean of a sweep's stamps is steadier than its first, when a stamp covers a batch of rows.
     middles = np.add.reduceat(times - times[0], firsts) / np.diff(firsts, append=len(times))
-    return sweep, *find_gaps(middles, usual_step(times))
+    return sweep, *find_gaps(middles, usual_step(times), rounded)
 
 
 def _fill(table: Cells, rows: HopRows, sweep: Any, hop: Any, first_bins: Any, column: Any) -> None:

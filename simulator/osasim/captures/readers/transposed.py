@@ -1,0 +1,52 @@
+"""Tables with a row for each channel and a column for each slot. An analyser's single trace is one such column."""
+
+import numpy as np
+import pyarrow as pa
+
+from osasim.captures.capture import Capture
+from osasim.captures.options import Reading
+from osasim.captures.readers import names
+from osasim.captures.readers.clock import find_gaps, seconds
+from osasim.captures.readers.headers import bins_named
+from osasim.captures.readers.sheet import Sheet
+
+
+def is_transposed(sheet: Sheet) -> bool:
+    """Whether the header holds times, or the first column names a different channel in every row."""
+    if _stamped(sheet):
+        return True
+    if (key := _key(sheet)) is None or len(sheet.fields(key).unique()) < len(sheet.lines):
+        return False
+    if key in sheet.named(names.FREQUENCY) + sheet.named(names.CHANNEL):
+        return not sheet.heading.clock and sheet.columns != [key]
+    titles = sheet.fields(key)[:100].to_pylist()
+    if key in sheet.heading.labels:
+        unheaded = not sheet.heading.names and not sheet.heading.clock and len(sheet.columns) > 5 * len(sheet.lines)
+        return unheaded or bool(bins_named(titles)) or all(map(names.NUMBERED_CHANNEL.fullmatch, titles))
+    return False
+
+
+def read_transposed(sheet: Sheet, reading: Reading) -> Capture:
+    key = _key(sheet)
+    columns = [column for column in sheet.columns if column != key]
+    values = np.ascontiguousarray(sheet.values[:, np.isin(sheet.columns, columns)].T)
+    titles = None if key is None else sheet.fields(key).to_pylist()
+    bins = bins_named(titles, sheet.name(key)) if titles and key is not None else None
+    gaps, slot_time = np.zeros(0, np.int64), None
+    if _stamped(sheet) and not np.isnan(times := seconds(pa.array(map(sheet.name, columns)))).any():
+        gaps, slot_time = find_gaps(times, rounded=True)
+    found = "a table with a row for each channel"
+    return Capture(values, found, titles, bins, gaps, slot_time, None, tuple(sheet.notes), idle_value=sheet.idle_value)
+
+
+def _key(sheet: Sheet) -> int | None:
+    """The first column, unless it holds levels."""
+    first = min([*sheet.columns, *sheet.text])
+    named = first in sheet.named(names.FREQUENCY) + sheet.named(names.CHANNEL)
+    unstamped = _stamped(sheet) and ":" not in sheet.name(first)
+    return first if named or unstamped or first not in sheet.columns else None
+
+
+def _stamped(sheet: Sheet) -> bool:
+    titles = [sheet.name(column) for column in sheet.columns[1:20]]
+    return bool(titles) and all(map(names.STAMP.fullmatch, titles)) and all(":" in title for title in titles)
