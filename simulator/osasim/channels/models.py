@@ -143,6 +143,16 @@ class MarkovModel(ResetModel):
         )
         return MarkovModel(p01=p01, p11=p11, start=start, bandwidth=bandwidth)
 
+    def chain_of(self, channel: int) -> tuple[Floats, Floats, Floats, float]:
+        """Its transitions, the rate and the first chance of each state, and the rate that a miss reads as."""
+        if self.hidden and self.rates and (kind := self.hidden.kind[channel]) >= 0:
+            own = slice(self.hidden.states[kind])
+            transitions, rates, start = (each[kind, own] for each in self.hidden[:3])
+            return transitions[:, own], rates, start, self.rates.missed[channel]
+        idle = np.array([self.p01[channel], self.p11[channel], self.start[channel]])
+        laws, rate = np.column_stack([1 - idle, idle]), self.rates.mean[channel] if self.rates else 1.0
+        return laws[:2], np.array([0.0, rate]), laws[2], rate
+
     def state_range(self) -> tuple[float, float]:
         return 0.0, 1.0
 

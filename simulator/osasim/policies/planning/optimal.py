@@ -1,5 +1,6 @@
-"""The optimal policy: it tracks each channel's node, and looks the joint state up in a solver's policy table."""
+"""The optimal policy: it follows a solver's controller, or tracks each channel's node and consults a policy table."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,14 @@ from osasim.errors import TooLargeError
 from osasim.policies.policy import Policy
 from osasim.policies.radio import NO_CHANNEL, Radio
 from osasim.problem import Problem
-from osasim.schema import Positive
+from osasim.schema import Floats, Integers, Positive
 from osasim.sensing.outcome import OBSERVED, SENSED_IDLE
 from osasim.solvers.arm_step import FAILURE, SUCCESS, UNOBSERVED
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Evaluation, Horizon
 from osasim.solvers.optimal.arm_graph import Nodes
-from osasim.solvers.optimal.optimum import find_optimum
+from osasim.solvers.optimal.controller import Controller
+from osasim.solvers.optimal.optimum import Plan, find_optimum
 from osasim.solvers.optimal.policy_table import PolicyTable, consult
 
 _WIDEST_GAP = 0.01  # of the optimum: a policy that may lose more does not deserve the name
@@ -39,26 +41,36 @@ def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.
     except TooLargeError as error:
         raise TooLargeError(f"{error}; use fewer channels or slots, or the policy lookahead or whittle") from None
 
-    def memory(radio: Radio) -> Tracking:
-        node = np.repeat(table.nodes.start[:, None], len(radio.slot), axis=1).astype(np.int32)
-        return Tracking(node, *(np.zeros((len(node) + more, len(radio.slot)), np.int32) for more in (0, 0, 1)))
-
     def value(true: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:
         return None if problem.misinformed else Evaluation(table.value, table.first_action())
 
-    traits = {"uses_beliefs": table.nodes.in_plain_view, "plans": True, "value": value, "note": _note(problem, table)}
-    return Policy(_follow, _track, table, memory, **traits)  # type: ignore[arg-type]
+    traits: Any = {"plans": True, "value": value, "note": _note(problem, table)}
+    if isinstance(table, Controller):
+        return Policy(_act, _pass_on, table, _at_first_node, uses_beliefs=False, **traits)
+    return Policy(
+        _follow, _track, table, partial(_at_start, table.nodes), uses_beliefs=table.nodes.in_plain_view, **traits
+    )
 
 
-def _note(problem: Problem, table: PolicyTable) -> str:
+def _at_start(nodes: Nodes, radio: Radio) -> Tracking:
+    node = np.repeat(nodes.start[:, None], len(radio.slot), axis=1).astype(np.int32)
+    return Tracking(node, *(np.zeros((len(node) + more, len(radio.slot)), np.int32) for more in (0, 0, 1)))
+
+
+def _at_first_node(radio: Radio) -> tuple[Integers]:
+    return (np.zeros(len(radio.slot), np.int64),)
+
+
+def _note(problem: Problem, table: Plan) -> str:
     if mismatch := [*problem.mismatches, *["assumes differs from the channels"] * problem.misinformed]:
         alone = "; each user plans as if it were alone" * (problem.users > 1)
         reasons = " and ".join(mismatch)
         return f"it may be far from optimal, since it plans on a model that is not true here: {reasons}{alone}"
     if table.value.exact:
         return ""
+    staged = isinstance(table, PolicyTable) and table.slots
     return (
-        f"the exact optimal policy is out of reach, so it follows a certified {'' if table.slots else 'stationary '}"
+        f"the exact optimal policy is out of reach, so it follows a certified {'' if staged else 'stationary '}"
         f"one: on its model that earns a reward of at least {table.value.lower:.7g}, "
         f"and no policy more than {table.value.upper:.7g}"
     )
@@ -71,6 +83,33 @@ def copy_of(nodes: Nodes, node: int, radio: Radio, channel: int, lane: int) -> i
     for pick in range(len(radio.chosen) if switches else 0):
         switches &= radio.chosen[pick, lane] != channel
     return node * nodes.copies + switches
+
+
+@inline
+def _act(radio: Radio, controller: Controller, memory: tuple[Integers]) -> None:
+    for pick in range(len(radio.chosen)):
+        for lane in range(len(radio.slot)):
+            radio.chosen[pick, lane] = controller.actions[memory[0][lane], pick]
+
+
+@inline
+def _pass_on(radio: Radio, controller: Controller, memory: tuple[Integers]) -> None:
+    for lane in range(len(radio.slot)):
+        pattern = 0
+        for pick in range(len(radio.chosen)):
+            pattern = pattern * controller.shown.shape[1] + _observation(radio, controller.shown, pick, lane)
+        memory[0][lane] = controller.following[memory[0][lane], pattern]
+
+
+@inline
+def _observation(radio: Radio, shown: Floats, pick: int, lane: int) -> int:
+    """0 for busy, and then the rates in rising order."""
+    if not radio.outcome[pick, lane] & SENSED_IDLE:
+        return 0
+    observation = 1
+    for higher in range(2, shown.shape[1]):
+        observation += shown[radio.chosen[pick, lane], higher] <= radio.rate[pick, lane]
+    return observation
 
 
 @inline

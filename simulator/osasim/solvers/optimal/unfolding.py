@@ -11,8 +11,7 @@ from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.joint import System, list_outcomes, make_outcomes, repeats_another, slot_reward
 from osasim.solvers.optimal.policy_table import PolicyTable, consult
 from osasim.solvers.row_table import RowTable, add_row, with_room, with_rows
-
-_DAMPING = 0.85  # of a step towards the long-run average, which would otherwise cycle on a periodic chain
+from osasim.solvers.value_iteration import at_start, iterate_values
 
 
 class Unfolded(NamedTuple):
@@ -93,37 +92,23 @@ def iterate(unfolded: Unfolded, horizon: Horizon, tolerance: float, budget: Budg
     """Bounds on the best value of the start, and the best actions as [stage, state].
 
     A short horizon has a stage for each sweep, which is right with so many slots left. Others have only the last.
-
-    Every later sweep changes each value by no more than the last one's extremes, discounted (MacQueen's bounds).
-    So the bounds hold however early it stops. It stops when they are within `tolerance`, or stop closing.
     """
     states = int(unfolded.table.size[0])
     edges = int(unfolded.first_edge[unfolded.first_choice[states]])
-    value, following, best = np.zeros(states), np.empty(states), np.empty(states, np.int32)
     stages: list[Any] = []
-    sweeps, gap_before = 0, np.inf
-    while True:
-        least, most = _sweep(unfolded, horizon.discount, value, following, best)
-        sweeps, stages = sweeps + 1, [*stages, best.copy()] if horizon.short else [best]
-        if horizon.average:
-            bounds = Value(least, most)
-            value += _DAMPING * (following - value - least)
-        else:
-            later = horizon._replace(slots=horizon.slots - sweeps + 1).weight(1)
-            bounds = Value(following[0] + later * least, following[0] + later * most)
-            value, following = following, value
-        if bounds.gap <= tolerance or not budget.allows(edges // 6 + 200):
-            return bounds, np.array(stages)
-        if sweeps >= 512 and sweeps.bit_count() == 1:
-            if bounds.gap > 0.99 * gap_before:
-                return bounds, np.array(stages)
-            gap_before = bounds.gap
+
+    def sweep(value: Floats, following: Floats) -> None:
+        if horizon.short or not stages:
+            stages.append(np.empty(states, np.int32))
+        _sweep(unfolded, horizon.discount, value, following, stages[-1])
+
+    value, rest = iterate_values(sweep, np.zeros(states), horizon, tolerance, budget, edges // 6 + 200)
+    return at_start(value[0], rest, horizon), np.array(stages)
 
 
 @kernel
-def _sweep(unfolded: Unfolded, discount: float, value: Floats, following: Floats, best: Any) -> tuple[float, float]:
+def _sweep(unfolded: Unfolded, discount: float, value: Floats, following: Floats, best: Any) -> None:
     """One step of the recursion. Chance that no edge accounts for goes to the worst outcome."""
-    least, most = np.inf, -np.inf
     for state in range(len(value)):
         highest, leader = -np.inf, 0
         for choice in range(np.uint32(unfolded.first_choice[state]), np.uint32(unfolded.first_choice[state + 1])):
@@ -137,5 +122,3 @@ def _sweep(unfolded: Unfolded, discount: float, value: Floats, following: Floats
             if total > highest:
                 highest, leader = total, unfolded.action[choice]
         following[state], best[state] = highest, leader
-        least, most = min(least, highest - value[state]), max(most, highest - value[state])
-    return least, most

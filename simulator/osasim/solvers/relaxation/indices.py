@@ -21,12 +21,18 @@ def whittle_indices(problem: Problem, first: Integers, states: Floats) -> Floats
     arms, kind_of_channel = affine_kinds(problem)
     kind, indices = np.repeat(np.arange(len(first) - 1), np.diff(first)), np.empty(len(states))
     if problem.markov:
-        _markov_indices(states, arms.s_min[kind], arms.s_max[kind], problem.discount, indices)
-        return indices * arms.reward_slope[kind]
+        return markov_indices(states, arms.s_min[kind], arms.s_max[kind], problem.discount) * arms.reward_slope[kind]
     if (state := affine_indices(arms, first, states, float(problem.discount), indices)) >= 0:
         reason = f"state {states[state]:.6g} turns passive as the price rises, and then active again"
         raise _not_indexable(kind_of_channel, kind[state], reason)
     return indices
+
+
+def markov_indices(beliefs: Floats, p01: Floats, p11: Floats, discount: float) -> Floats:
+    """The arrays broadcast."""
+    flat, indices = (each.flatten() for each in np.broadcast_arrays(beliefs, p01, p11)), np.empty(beliefs.size)
+    _markov_indices(*flat, float(discount), indices)
+    return indices.reshape(beliefs.shape)
 
 
 @kernel
