@@ -44,6 +44,8 @@ def over_true_states(channels, sensing, slots, discount):
                 total += joint @ idle[:, sent] @ bandwidth[sent]
                 for state, mass in enumerate(joint):
                     observation = tuple(seen * idle[state, chosen] if sensing["feedback"] == "ack" else seen)
+                    if (sensing["feedback"], sensing["use"], len(chosen)) == ("ack", "one", 2):
+                        observation = (*sent, *idle[state, sent])
                     heard.setdefault(observation, np.zeros_like(law))[state] += mass
             if left > 1:
                 total += discount * sum(value(each @ step, left - 1, chosen) for each in heard.values() if each.any())
@@ -59,7 +61,7 @@ def radios(draw):
     kinds = draw(st.lists(st.tuples(probabilities, probabilities, st.sampled_from([1.0, 1.7])), min_size=2, max_size=2))
     p01, p11, bandwidth = zip(*(kinds[draw(st.integers(0, 1))] for _ in range(count)), strict=True)
     start = [draw(probabilities) for _ in range(count)]
-    feedback, use = draw(st.sampled_from([("sensor", "all"), ("ack", "all"), ("sensor", "one")]))
+    feedback, use = draw(st.sampled_from([("sensor", "all"), ("ack", "all"), ("sensor", "one"), ("ack", "one")]))
     sensing = {
         "per_slot": draw(st.integers(1, min(count, 2))),
         "false_alarm": draw(st.sampled_from([0.0, 0.2])),

@@ -9,11 +9,17 @@ from hypothesis import strategies as st
 
 import osasim
 from osasim.evaluation.solving import quick_values
+from osasim.solvers.optimal.controller import Controller
 from osasim.studies.experiment import set_up
 from osasim.studies.simulate import simulate
 
 BURSTY = {"p01": 0.2, "p11": 0.8}
 MIXED = {"p01": [0.45, 0.05, 0.7], "p11": [0.55, 0.9, 0.2], "bandwidth": [1, 1.3, 0.9], "start": [0.5, 0.2, 0.9]}
+FADING = {
+    "model": "hidden-markov",
+    "transitions": [[0.8, 0.2, 0], [0.1, 0.7, 0.2], [0.1, 0.2, 0.7]],
+    "rates": [0, 1, 2],
+}
 GUHA = {"p01": [1, 0.1, 0.1], "p11": [1, 0.9, 0.9], "bandwidth": [1, 2, 2]}
 
 
@@ -103,9 +109,52 @@ def test_simulation_agrees_with_exact_values():
     assert_simulation_agrees({"channels": MIXED, "slots": 8, "discount": 0.9, "policies": policies})
 
 
-def test_simulation_agrees_for_a_noisy_radio_that_uses_one_channel_and_pays_to_switch():
-    sensing = {"per_slot": 2, "use": "one", "false_alarm": 0.2, "miss": 0.1, "switching_cost": 0.05}
-    assert_simulation_agrees({"channels": MIXED, "sensing": sensing, "slots": 5, "policies": ["dp", "random"]})
+@pytest.mark.parametrize("feedback", ["sensor", "ack"])
+def test_simulation_agrees_for_a_noisy_radio_that_uses_one_channel_and_pays_to_switch(feedback):
+    sensing = {"per_slot": 2, "use": "one", "false_alarm": 0.2, "miss": 0.4, "switching_cost": 0.05}
+    tables = {"channels": MIXED, "sensing": sensing | {"feedback": feedback}, "slots": 5}
+    assert_simulation_agrees(tables | {"policies": ["dp", "random", "myopic"]})
+    value = solved(**tables, policies=[by_steps("dp", MIXED["start"])]).value
+    assert value["by steps"] == pytest.approx(value["dp"], abs=1e-12)
+
+
+def test_simulation_agrees_on_hidden_markov_channels():
+    channels = [FADING | {"count": 2}, {"p01": 0.3, "p11": 0.7, "count": 1}]
+    policies = ["dp", "myopic", "random"]
+    assert_simulation_agrees({"channels": channels, "sensing": {"miss": 0.2}, "slots": 5, "policies": policies})
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"channels": {"p01": [0.05, 0.1, 0.08], "p11": [0.95, 0.85, 0.9]}, "sensing": {"per_slot": 2, "miss": 0.1}},
+        {"channels": FADING | {"count": 3}},
+    ],
+)
+def test_dp_earns_what_its_controller_promises(tables):
+    scenario = osasim.load(tables | {"slots": 300, "policies": [{"name": "dp", "time_limit": 2, "tolerance": 0.2}]})
+    if not scenario.problem.model.hidden:
+        scenario = scenario.replace({"policies.0.tolerance": 1e-4})
+    experiment = set_up(scenario)
+    plan, reward = experiment.policies[0].groups[0].policy.plan, next(iter(simulate(experiment, range(20_000))))
+    assert isinstance(plan, Controller)
+    assert reward.values["reward"].mean() == pytest.approx(plan.earns[0], abs=4 * reward.values["reward"].std() / 141)
+
+
+def test_the_gap_of_several_users_is_to_one_controller_of_them_all():
+    alone = {"channels": MIXED, "slots": 6, "sensing": {"per_slot": 2}}
+    together = {"channels": MIXED, "slots": 6, "users": {"count": 2}, "policies": ["best-fixed"]}
+    optimum, bound = solved(**alone).value["dp"], osasim.bound(alone).bound[0]
+    assert (solved(**together).value["dp"], osasim.bound(together).bound[0]) == (optimum, bound)
+    means = osasim.run(together | {"gap_to": "optimum", "replications": 4000}).summary.set_index("metric")
+    fixed = solved(**alone, policies=["fixed"]).value["fixed"]
+    assert means["mean"]["gap"] == pytest.approx(optimum - fixed, abs=0.15)
+    assert means["benchmark"]["gap"] == "centralised optimum"
+
+
+def test_the_bound_allows_for_users_who_share_a_channel_against_false_alarms():
+    tables = {"channels": {"p01": [1, 0], "p11": [1, 0]}, "slots": 1, "sensing": {"false_alarm": 0.5}}
+    assert osasim.bound(tables | {"users": {"count": 2, "collision": "one-wins"}}).bound[0] >= 0.75
 
 
 def test_simulation_agrees_for_finite_arms():
@@ -219,8 +268,8 @@ def test_edge_cases(channels, tables, infinite, expected):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--set", "users.count=2"], "2 users"),
-        (["--set", 'sensing={per_slot=2,use="one",feedback="ack"}'], "feedback"),
+        (["--set", "users.count=2", "--set", "sensing.miss=0.1"], "sensing errors"),
+        (["--set", "users.count=2", "--set", "users.quality=[1,2]"], "qualities"),
         (["--tolerance", "nan"], "tolerance"),
         (["--time-limit", "0"], "time_limit"),
     ],

@@ -1,4 +1,4 @@
-"""Tables of Whittle indices: any swept keys, then channel, state and index."""
+"""Tables of Whittle indices: any swept keys, then channel, state, perhaps age, and index."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,9 @@ _MOST_RANGES_NAMED = 4
 
 def merge_alike(indices: pd.DataFrame) -> pd.DataFrame:
     """Channels with the same rows are listed once, under a name such as "0-3, 7"."""
-    owners = indices.drop(columns=["state", "index"])
+    owners = indices.loc[:, :"channel"]
     starts = np.flatnonzero((owners != owners.shift()).any(axis=1))
-    rows = np.split(indices[["state", "index"]].to_numpy(float), starts[1:])
+    rows = np.split(indices.loc[:, "state":].to_numpy(float), starts[1:])
     alike: dict[tuple[object, ...], list[tuple[int, int]]] = {}
     for place, (*setting, channel) in enumerate(owners.iloc[starts].itertuples(index=False)):
         alike.setdefault((*setting, rows[place].tobytes()), []).append((place, channel))

@@ -16,6 +16,7 @@ from osasim.plugins.classes import PlainClass
 from osasim.schema import Floats, NonNegative, Probability
 
 MAX_STATES = 256
+HIDDEN_STATES = "the channels have hidden states"
 
 
 class HiddenMarkov:
@@ -94,4 +95,4 @@ class HiddenMarkovChannels(SteppedChannels):
 
     @property
     def mismatch(self) -> str:
-        return "the channels have hidden states"
+        return HIDDEN_STATES

@@ -24,6 +24,8 @@ class Model(ABC):
     hidden_states: ClassVar[bool] = False
     """Channels are idle or busy, and a state is a belief. Otherwise the arms' states are in plain view."""
     numbered_states: ClassVar[bool] = False
+    hidden: "HiddenChains | None" = None
+    """Where there are any, `arms` is only a two-state approximation of the channels."""
 
     @property
     @abstractmethod
@@ -32,6 +34,10 @@ class Model(ABC):
     @abstractmethod
     def long_run_gain(self) -> Floats:
         """What each arm adds to a slot's reward, in the long run, if it is always played."""
+
+    @abstractmethod
+    def traits(self) -> list[Any]:
+        """Arrays over the channels. Those that agree in all of them can stand in for each other."""
 
     @abstractmethod
     def state_range(self) -> tuple[float, float]: ...
@@ -76,6 +82,9 @@ class ResetModel(Model):
     def correlation(self) -> Floats:
         success = self.laws.success_probability
         return np.array([success(arm, arm.s_max) - success(arm, arm.s_min) for arm in self._each()])
+
+    def traits(self) -> list[Any]:
+        return [*self.arms._replace(start=np.zeros_like(self.arms.start))]
 
     def of_channels(self, channels: Integers) -> "ResetModel":
         return ResetModel(AffineArms(*(each[channels] for each in self.arms)), self.laws)
@@ -138,10 +147,13 @@ class MarkovModel(ResetModel):
         object.__setattr__(self, "arms", markov_arms(self.p01, self.p11, pay, self.start))
 
     def of_channels(self, channels: Integers) -> "MarkovModel":
-        p01, p11, start, bandwidth = (
-            each[channels] for each in (self.p01, self.p11, self.start, self.arms.reward_slope)
-        )
-        return MarkovModel(p01=p01, p11=p11, start=start, bandwidth=bandwidth)
+        p01, p11, start, bandwidth = (each[channels] for each in (self.p01, self.p11, self.start, self.bandwidth))
+        rates = self.rates and Rates(*(each[channels] for each in self.rates))
+        hidden = self.hidden and self.hidden._replace(kind=self.hidden.kind[channels])
+        return MarkovModel(p01=p01, p11=p11, start=start, bandwidth=bandwidth, rates=rates, hidden=hidden)
+
+    def traits(self) -> list[Any]:
+        return [*super().traits(), *([self.hidden.kind, self.start] if self.hidden else [])]
 
     def chain_of(self, channel: int) -> tuple[Floats, Floats, Floats, float]:
         """Its transitions, the rate and the first chance of each state, and the rate that a miss reads as."""
@@ -174,6 +186,9 @@ class FiniteModel(Model):
         arms = self.arms
         passive, active = np.einsum("kast,kat->aks", long_run_law(arms.transitions), arms.rewards)
         return (active - passive)[arms.kind, arms.start.astype(int)]
+
+    def traits(self) -> list[Any]:
+        return [self.arms.kind]
 
     def state_range(self) -> tuple[float, float]:
         return 0.0, self.arms.states.max()

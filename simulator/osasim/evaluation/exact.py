@@ -12,7 +12,6 @@ from osasim.evaluation.branching import Brancher
 from osasim.problem import Problem
 from osasim.scenario.listed import UserGroup
 from osasim.schema import Floats, Integers
-from osasim.solvers.arm_step import require_independent_looks
 from osasim.solvers.budget import MAX_BYTES, Budget
 from osasim.solvers.horizon import Evaluation, Horizon, Value
 from osasim.solvers.reward_range import reward_range
@@ -30,7 +29,6 @@ _SPREAD_OVER = 100  # slots, among which the budget is shared when states recur
 
 def evaluate(problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget) -> Evaluation:
     """Raises `UsesChance` for a policy that draws random numbers."""
-    require_independent_looks(problem)
     brancher = Brancher(problem, group)
     chance, rows = brancher.start()
     first = brancher.branch(rows[:1], 0)

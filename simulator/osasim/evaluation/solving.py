@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from osasim.errors import InputError, TooLargeError
+from osasim.evaluation.coverage import caveats, solvable_problem
 from osasim.evaluation.exact import evaluate
 from osasim.evaluation.state_index import UsesChance
 from osasim.policies.planning.lookahead import ENDLESS
@@ -14,7 +15,6 @@ from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.entries import PolicyEntry
 from osasim.scenario.listed import ListedPolicy, UserGroup, make_group
-from osasim.solvers.arm_step import require_independent_looks
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import CrossedBoundsError, Evaluation, Horizon, Value
 from osasim.solvers.optimal.optimum import find_optimum
@@ -48,7 +48,6 @@ def policy_value(
     problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget, by_steps: bool = True
 ) -> Evaluation:
     """The value that the policy gives of itself, or else the one found by running its steps."""
-    require_independent_looks(problem)
     policy = group.policy
     try:
         if policy.value and (known := policy.value(problem, horizon, budget)):
@@ -63,22 +62,11 @@ def policy_value(
         return Evaluation(Value.unknown(f"it draws random numbers; {remedy}"))
 
 
-def solvable_problem(scenario: Scenario) -> Problem:
-    """The scenario's problem; for a trace, that of its fitted model. Refuses any other mismatch by name."""
-    problem, band = scenario.problem, scenario.band
-    fitted = {group.mismatch for group in band.sensed if group.recorded_slots}
-    if uncovered := [mismatch for mismatch in problem.mismatches if mismatch not in fitted]:
-        raise InputError(
-            f"exact values are for one user on the modelled channels, but here {' and '.join(uncovered)}; "
-            "osasim run can simulate it"
-        )
-    require_independent_looks(problem)
-    return replace(problem, mismatches=())
-
-
 def evaluate_entry(
     scenario: Scenario, problem: Problem, entry: PolicyEntry, horizon: Horizon, budget: Budget
 ) -> Evaluation:
+    if scenario.users.count > 1:
+        return Evaluation(Value.unknown("a policy of several users has none; osasim run estimates it"))
     entry = _member(entry)
     try:
         group = make_group(scenario, problem, entry, [0])
@@ -95,11 +83,12 @@ def _member(entry: PolicyEntry) -> PolicyEntry:
 
 
 def solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limit: float) -> pd.DataFrame:
-    problem, budget = solvable_problem(scenario), Budget.of_seconds(time_limit)
+    problem, budget = solvable_problem(scenario, centrally=True), Budget.of_seconds(time_limit)
     problem = replace(problem, slots=ENDLESS) if infinite else problem
     horizon = Horizon(math.inf if infinite else problem.slots, problem.discount)
+    several = scenario.users.count > 1
     listed = dict(zip(scenario.labels, map(_member, scenario.policies), strict=True))
-    others = {label: entry for label, entry in listed.items() if entry.name != "dp" or entry.assumes}
+    others = {label: entry for label, entry in listed.items() if entry.name != "dp" or entry.assumes or several}
     share = min(_MOST_WORK_PER_POLICY, 0.4 / max(len(others), 1))
     values = {
         label: evaluate_entry(scenario, problem, entry, horizon, budget.share(share)) for label, entry in others.items()
@@ -121,8 +110,8 @@ def solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limit
     for label in listed:
         if label != "dp" or label in values:
             rows.append(("dp (as listed)" if label == "dp" else label, values.get(label, optimum)))
-    fitted = "for the Markov model fitted to the trace, not for its replay" * bool(scenario.problem.mismatches)
-    return pd.DataFrame([_row(label, each, horizon.allowed_gap(tolerance), fitted) for label, each in rows])
+    allowed = horizon.allowed_gap(tolerance)
+    return pd.DataFrame([_row(label, each, allowed, caveats(scenario, label == "dp")) for label, each in rows])
 
 
 def _optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget, earned: float) -> Evaluation:

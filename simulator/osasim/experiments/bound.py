@@ -4,10 +4,12 @@ import logging
 
 import pandas as pd
 
+from osasim.evaluation.coverage import relaxable_problem
 from osasim.experiments.sweeping import tabulate
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.solvers.relaxation.lagrangian import lagrangian_bound, simplifications
+from osasim.solvers.relaxation.revealed import looks_reveal
 
 
 def bound(scenario: Source, infinite: bool = False) -> pd.DataFrame:
@@ -19,8 +21,11 @@ def bound(scenario: Source, infinite: bool = False) -> pd.DataFrame:
     ignored: dict[str, None] = {}
 
     def at(point: Scenario) -> pd.DataFrame:
+        problem = relaxable_problem(point)
         ignored.update(dict.fromkeys(simplifications(point.problem)))
-        return pd.DataFrame([lagrangian_bound(point.problem, infinite)], columns=["bound", "price"])
+        if problem.model.hidden and not looks_reveal(problem):
+            ignored["that a look leaves the state in doubt"] = None
+        return pd.DataFrame([lagrangian_bound(problem, infinite)], columns=["bound", "price"])
 
     table = tabulate(load(scenario), at)
     if ignored:

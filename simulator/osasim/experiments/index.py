@@ -9,14 +9,16 @@ import pandas as pd
 
 from osasim.channels.affine import require_within
 from osasim.errors import InputError, TooLargeError
+from osasim.evaluation.coverage import relaxable_problem
 from osasim.experiments.sweeping import tabulate
 from osasim.problem import Problem, require_a_chain
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.schema import Floats, Integers
 from osasim.solvers.relaxation import arm_table
-from osasim.solvers.relaxation.indices import whittle_indices
+from osasim.solvers.relaxation.indices import aged_indices, whittle_indices
 from osasim.solvers.relaxation.lagrangian import simplifications
+from osasim.solvers.relaxation.revealed import UNSEEN
 
 MAX_ROWS = 10**7
 _RESOLUTION = 1e-6
@@ -27,6 +29,7 @@ def index(scenario: Source, beliefs: float | Sequence[float] | None = None, grid
 
     A finite arm lists all its states. Other arms list the beliefs that they can reach, or the `beliefs` given,
     or a `grid` of so many across their range. An arm that is not indexable raises `InputError`.
+    Hidden-Markov channels list the state last seen, and a column `age` of the slots since.
     """
     if beliefs is not None and grid is not None:
         raise InputError("give either beliefs or a grid, not both")
@@ -35,6 +38,8 @@ def index(scenario: Source, beliefs: float | Sequence[float] | None = None, grid
     ignored: dict[str, None] = {}
 
     def at(point: Scenario) -> pd.DataFrame:
+        if point.problem.model.hidden:
+            return _hidden_table(relaxable_problem(point), beliefs is None and grid is None)
         require_a_chain(point.problem)
         ignored.update(dict.fromkeys(simplifications(point.problem)))
         return _table(point.problem, beliefs, grid)
@@ -58,6 +63,19 @@ def _table(problem: Problem, beliefs: Any, grid: int | None) -> pd.DataFrame:
     indices = whittle_indices(problem, first, states)
     shown = states.astype(int) if problem.model.numbered_states else states
     return pd.DataFrame({"channel": channel, "state": shown[place], "index": indices[place]})
+
+
+def _hidden_table(problem: Problem, whole: bool) -> pd.DataFrame:
+    if not whole:
+        raise InputError('channels of model "hidden-markov" have numbered states, so beliefs and grid do not apply')
+    kind, aged, indices = aged_indices(problem, _RESOLUTION)
+    parts = [
+        pd.DataFrame({"state": arm.seen, "age": arm.age, "index": own})[arm.seen != UNSEEN].astype({"age": int})
+        for arm, own in zip(aged, indices, strict=True)
+    ]
+    _limit_rows(sum(len(parts[each]) for each in kind))
+    table = pd.concat([parts[each] for each in kind], keys=range(len(kind)), names=["channel"])
+    return table.reset_index("channel").reset_index(drop=True)
 
 
 def _chosen_states(problem: Problem, beliefs: Any, grid: int | None) -> tuple[Integers, Integers, Floats]:

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from osasim.evaluation.solving import TIME_LIMIT, evaluate_entry, solvable_problem
+from osasim.evaluation.coverage import solvable_problem
+from osasim.evaluation.solving import TIME_LIMIT, evaluate_entry
 from osasim.experiments.sweeping import tabulate
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from osasim.errors import InputError
+from osasim.evaluation.coverage import relaxable_problem
 from osasim.experiments.sweeping import tabulate
+from osasim.problem import require_a_chain
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
-from osasim.solvers.relaxation.lagrangian import require_one_controller
 from osasim.solvers.relaxation.occupancy import Budget, solve_relaxation
 
 
@@ -26,8 +27,8 @@ def relaxation(scenario: Source, budget: Budget = "exactly") -> pd.DataFrame:
 
 
 def _table(point: Scenario, budget: Budget) -> pd.DataFrame:
-    require_one_controller(point.problem)
-    solved = solve_relaxation(point.problem, budget)
+    require_a_chain(point.problem)
+    solved = solve_relaxation(relaxable_problem(point), budget)
     table, kind = solved.table, solved.table.kind_of_state
     return pd.DataFrame(
         {

@@ -12,7 +12,8 @@ import tomli_w
 
 from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import InputError, TooLargeError
-from osasim.evaluation.solving import evaluate_entry, solvable_problem
+from osasim.evaluation.coverage import solvable_problem
+from osasim.evaluation.solving import evaluate_entry
 from osasim.folders import claim_file, new_results_folder, write_new
 from osasim.scenario import Scenario
 from osasim.scenario.entries import PolicyEntry

@@ -11,6 +11,7 @@ import numpy as np
 
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
+from osasim.solvers.budget import require_memory
 
 
 class HiddenArms(NamedTuple):
@@ -64,6 +65,7 @@ def hidden_arms(problem: Problem) -> HiddenArms:
     levels = [np.unique([0, *rates, missed]) for _, rates, _, missed in chains]
     states = np.array([len(rates) for _, rates, _, _ in chains])
     count, most, observations = problem.channels, max(states.max(), 2), max(map(len, levels))
+    require_memory(16 * count * most * (most + observations))
     arms = HiddenArms(
         np.zeros((count, most, most)),
         np.zeros((count, observations, most)),

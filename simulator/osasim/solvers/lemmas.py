@@ -64,7 +64,7 @@ class Recursion:
 
 def recursion_of(problem: Problem, printed: bool = False) -> Recursion:
     arms = problem.arms
-    if not isinstance(arms, AffineArms) or problem.laws != AFFINE_LAWS:
+    if not isinstance(arms, AffineArms) or problem.model.hidden or problem.laws != AFFINE_LAWS:
         raise InputError("the lemmas are about Markov channels and affine arms")
     obstacles = [
         *["the channels differ"] * (not equal_channels(problem)),

@@ -5,6 +5,7 @@ import numpy as np
 from osasim.channels.arms import AFFINE_LAWS, FiniteArms
 from osasim.problem import Problem
 from osasim.solvers.arm_step import drifted, step
+from osasim.solvers.hidden_arms import hidden_arms
 from osasim.solvers.horizon import Horizon
 from osasim.solvers.optimal.arm_graph import exact_graph
 
@@ -27,6 +28,8 @@ def reward_range(problem: Problem) -> tuple[float, float]:
     arms, channels, resting = problem.arms, np.arange(problem.channels), np.zeros((1, 1))
     if isinstance(arms, FiniteArms):
         resting, gains = arms.rewards[arms.kind, 0], np.diff(arms.rewards, axis=1)[arms.kind, 0]
+    elif problem.model.hidden:
+        gains = hidden_arms(problem).reward
     elif problem.laws == AFFINE_LAWS:
         extremes = np.column_stack([arms.s_min, arms.s_max, arms.start, drifted(problem, channels, arms.start)])
         gains = step(problem, channels[:, None], extremes).earning

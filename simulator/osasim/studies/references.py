@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osasim.errors import InputError
+from osasim.evaluation.coverage import relaxable_problem
 from osasim.evaluation.solving import TIME_LIMIT, TOLERANCE, quick_values, solve_point
 from osasim.metrics import Metric
 from osasim.metrics.common import GAP, RELATIVE_GAP
@@ -33,13 +34,16 @@ class Reference(NamedTuple):
 def gap_reference(scenario: Scenario) -> Reference | None:
     if scenario.gap_to is None:
         return None
-    if mismatches := scenario.problem.mismatches:
-        raise InputError(f"gap_to needs one user on the modelled channels, but {mismatches[0]}")
+    try:
+        problem = relaxable_problem(scenario)
+    except InputError as error:
+        raise InputError(f"gap_to: {error}") from None
+    central = "centralised " * (scenario.users.count > 1)
     if scenario.gap_to == "bound":
-        return Reference("bound", float(lagrangian_bound(scenario.problem, False)[0]))
+        return Reference(f"{central}bound", float(lagrangian_bound(problem, False)[0]))
     optimum = solve_point(scenario.replace({"policies": ["dp"]}), False, TOLERANCE, TIME_LIMIT).iloc[0]
     exact = np.isclose(optimum["lower"], optimum["upper"], rtol=1e-9)
-    return Reference("optimum" if exact else "upper bound on the optimum", float(optimum["upper"]))
+    return Reference(f"{central}optimum" if exact else f"upper bound on the {central}optimum", float(optimum["upper"]))
 
 
 def computed_values(experiment: Experiment, reference: Reference | None) -> dict[str, Any]:

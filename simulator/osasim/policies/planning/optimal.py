@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from osasim.channels.hidden_markov import HIDDEN_STATES
 from osasim.compiling import inline
 from osasim.errors import TooLargeError
 from osasim.policies.policy import Policy
 from osasim.policies.radio import NO_CHANNEL, Radio
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers, Positive
-from osasim.sensing.outcome import OBSERVED, SENSED_IDLE
-from osasim.solvers.arm_step import FAILURE, SUCCESS, UNOBSERVED
+from osasim.sensing.outcome import OBSERVED, SENSED_IDLE, SENT
+from osasim.solvers.arm_step import FAILURE, LOST, UNOBSERVED
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Evaluation, Horizon
 from osasim.solvers.optimal.arm_graph import Nodes
@@ -45,6 +46,7 @@ def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.
         return None if problem.misinformed else Evaluation(table.value, table.first_action())
 
     traits: Any = {"plans": True, "value": value, "note": _note(problem, table)}
+    traits["uses_rewards"] = bool(problem.model.hidden)
     if isinstance(table, Controller):
         return Policy(_act, _pass_on, table, _at_first_node, uses_beliefs=False, **traits)
     return Policy(
@@ -62,7 +64,8 @@ def _at_first_node(radio: Radio) -> tuple[Integers]:
 
 
 def _note(problem: Problem, table: Plan) -> str:
-    if mismatch := [*problem.mismatches, *["assumes differs from the channels"] * problem.misinformed]:
+    unmodelled = [each for each in problem.mismatches if each != HIDDEN_STATES]
+    if mismatch := [*unmodelled, *["assumes differs from the channels"] * problem.misinformed]:
         alone = "; each user plans as if it were alone" * (problem.users > 1)
         reasons = " and ".join(mismatch)
         return f"it may be far from optimal, since it plans on a model that is not true here: {reasons}{alone}"
@@ -134,9 +137,9 @@ def _track(radio: Radio, table: PolicyTable, tracking: Tracking) -> None:
     for pick in range(len(radio.chosen)):
         for lane in range(len(radio.slot)):
             if radio.outcome[pick, lane] & OBSERVED:
-                observation[radio.chosen[pick, lane], lane] = (
-                    SUCCESS if radio.outcome[pick, lane] & SENSED_IDLE else FAILURE
-                )
+                seen = FAILURE + _observation(radio, table.nodes.shown, pick, lane)
+                lost = table.nodes.tells_losses and seen == FAILURE and radio.outcome[pick, lane] & SENT != 0
+                observation[radio.chosen[pick, lane], lane] = LOST if lost else seen
     for channel in range(len(node)):
         for lane in range(len(radio.slot)):
             node[channel, lane] = table.nodes.after[observation[channel, lane], node[channel, lane]]

@@ -1,6 +1,8 @@
 """The long-run throughput of myopic sensing on equal channels, after Zhao, Krishnamachari and Liu (2008)."""
 
-from osasim.channels.arms import AffineArms, stationary_belief
+from typing import Any
+
+from osasim.channels.arms import stationary_belief
 from osasim.problem import Problem
 from osasim.solvers.conditions import equal_channels
 
@@ -39,9 +41,9 @@ def myopic_upper_bound(p01: float, p11: float, channels: float) -> float:
 
 def myopic_throughput_bounds(problem: Problem) -> tuple[float, float] | None:
     """The bounds in units of reward, or None for a problem that they do not cover."""
-    arms = problem.arms
+    arms: Any = problem.arms
     plain = problem.markov and problem.per_slot == 1 and not problem.mismatches and not problem.switching_cost
-    if not (plain and isinstance(arms, AffineArms) and problem.perfect_sensing and equal_channels(problem)):
+    if not (plain and not problem.model.hidden and problem.perfect_sensing and equal_channels(problem)):
         return None
     p01, p11 = float(arms.s_min[0]), float(arms.s_max[0])
     if abs(p11 - p01) == 1:  # Such a chain never forgets how it started.

@@ -15,7 +15,7 @@ from osasim.compiling import kernel
 from osasim.schema import Floats, Integers
 from osasim.solvers.budget import Budget
 from osasim.solvers.hidden_arms import HiddenArms
-from osasim.solvers.horizon import Horizon
+from osasim.solvers.horizon import Horizon, Value
 from osasim.solvers.optimal.guides import Explorer, Guide, action_values, every_action, one_step_ahead
 from osasim.solvers.value_iteration import at_start, iterate_values
 
@@ -44,8 +44,8 @@ class BeliefGrid:
     def guide(self) -> Guide:
         return one_step_ahead(self.arms, self.picks, self.horizon.discount, self.worth)
 
-    def solve(self, tolerance: float) -> float:
-        """The bound. The start need not be a node, so the first slot is taken apart."""
+    def solve(self, tolerance: float) -> Value:
+        """Bounds on the grid's own optimum. The start need not be a node, so the first slot is taken apart."""
         # Passes are quickest with the longest axis last.
         order, discount = np.argsort(self.value.shape, kind="stable"), self.horizon.discount
         recursion = _Recursion([self._moves(channel) for channel in order], self.picks, discount)
@@ -55,7 +55,7 @@ class BeliefGrid:
         self.value = value.transpose(order.argsort())
         actions = every_action(len(self.nodes), self.picks)
         first = action_values(self.arms, actions, discount, self.worth, self.arms.start[None]).max()
-        return at_start(first, rest._replace(upper=rest.upper * discount), self.horizon).upper
+        return at_start(first, Value(rest.lower * discount, rest.upper * discount), self.horizon)
 
     def survey(self, visits: int) -> float:
         """Find which cells add most to the bound, and estimate how much all of them add."""

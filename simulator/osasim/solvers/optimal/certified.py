@@ -29,6 +29,8 @@ _SPARE_WORK = WORK_PER_SECOND // 10
 
 def solve_certified(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget) -> PolicyTable:
     """The best that the budget allows. Raises `TooLargeError` if that is nothing."""
+    if problem.model.hidden:
+        raise TooLargeError("the channels have too many beliefs")
     if problem.laws != AFFINE_LAWS:
         raise TooLargeError("nonlinear arms are solved only over a short horizon")
     refinement = _Refinement(problem, horizon, tolerance, budget)

@@ -9,7 +9,15 @@ from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats
 from osasim.solvers.arm_step import step
-from osasim.solvers.optimal.arm_graph import ArmGraph, Kind, join_kinds, reachable, rounded
+from osasim.solvers.optimal.arm_graph import (
+    ArmGraph,
+    Kind,
+    branch_observations,
+    join_kinds,
+    reachable,
+    rounded,
+    with_targets,
+)
 
 _ROUNDING = 1e-13
 _CRAWL = 0.04  # a step across less of a gap than this halves the gap, or a slow channel would need a node a slot
@@ -56,10 +64,10 @@ def _bracket(states: Floats, wanted: Floats) -> tuple[Any, Any, Floats]:
 
 def _split(kind: Kind, ends: Any, weights: Floats) -> Kind:
     """`ends` and `weights` are [end, observation, node]."""
-    observation = [[0, 0], [1, 2]]  # of each action's branches
-    target, weight = (field[:, observation].transpose(3, 1, 2, 0).reshape(-1, 2, 4) for field in (ends, weights))
-    chance = weight * np.repeat(kind.chance, 2, axis=-1)
-    return kind._replace(target=np.where(chance > 0, target, -1), chance=chance)
+    observation, shape = branch_observations(kind.chance.shape[-1]), (len(kind.state), 2, -1)
+    target, weight = (field[:, observation].transpose(3, 1, 2, 0).reshape(shape) for field in (ends, weights))
+    chance, stops = weight * np.repeat(kind.chance, 2, axis=-1), np.repeat(kind.stops, 2, axis=-1)
+    return kind._replace(target=np.where(chance > 0, target, -1), chance=chance, stops=stops)
 
 
 def forgetting_graph(problem: Problem, spacing: float) -> ArmGraph:
@@ -79,14 +87,10 @@ def forgetting_graph(problem: Problem, spacing: float) -> ArmGraph:
             np.maximum.at(highest, kind.after.ravel(), ends.after.max(axis=1).ravel())
             falls, rises = lowest < low - rounding, highest > high + rounding
             if not (falls.any() or rises.any()):
-                least, most = ends.success.min(axis=0), ends.success.max(axis=0)
                 earning, sends = ends.earning.min(axis=0), ends.sends.max(axis=0)
-                sure = rounded(
-                    kind.state,
-                    ends._replace(earning=earning, sends=sends, success=least, after=kind.state[kind.after]),
-                )
-                sure.chance[:, 1, 0] = 1 - most
-                sure.target[:, 1, 1] = np.where(most > 0, kind.after[2], -1)
+                possible = ends._replace(earning=earning, sends=sends, chance=ends.chance.max(axis=1))
+                sure = with_targets(kind.state, kind.after, possible)
+                sure.chance[:, 1] = ends.chance.min(axis=1).T
                 return sure
             # Overshooting a little ends what would otherwise only converge.
             low, high = lowest - falls * cell / 200, highest + rises * cell / 200

@@ -5,9 +5,8 @@ finite Markov chain, so nothing is lost in evaluating it. The nodes are beliefs 
 belief that follows is no node, the controller goes to the nearby node that is worth most under that belief.
 """
 
-import math
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +54,7 @@ class ControllerSearch:
         self.explorer, self.horizon, self.budget = explorer, horizon, explorer.budget
         self.used = np.unique(explorer.actions)
         arms = self.arms = explorer.arms.of_channels(self.used)
-        true = np.indices(arms.states).reshape(len(self.used), -1)  # [channel, true state]
+        true = np.indices(arms.states.tolist()).reshape(len(self.used), -1)  # [channel, true state]
         self.most_nodes = min(_MOST_ENTRIES // true.shape[1], _MOST_NODES)
         self.actions, self.beliefs = explorer.actions[: self.most_nodes], explorer.beliefs[: self.most_nodes]
         distinct, action = np.unique(np.searchsorted(self.used, self.actions), axis=0, return_inverse=True)
@@ -64,11 +63,11 @@ class ControllerSearch:
         self.likelihood = arms.likelihood[channel, observation, true[distinct][:, None]].prod(axis=2)
         own = [moves[:size, :size] for moves, size in zip(arms.transitions, arms.states, strict=True)]
         half = np.searchsorted(arms.states.cumprod(), true.shape[1] / 32) + 1 if true.shape[1] > _ONE_MATRIX else 0
-        self.front, self.back = (reduce(np.kron, part, np.ones((1, 1))) for part in (own[:half], own[half:]))
+        self.front, self.back = (_joint(part) for part in (own[:half], own[half:]))
         self.value = np.zeros((len(self.action), true.shape[1]))  # [node, true state]
+        self.tree: Any = KDTree(self._places(self.beliefs))
         if earlier and np.array_equal(earlier.used, self.used):
             self.value = earlier.value[earlier.tree.query(self._places(self.beliefs), eps=1)[1]]
-        self.tree = KDTree(self._places(self.beliefs))
         chance, after = explorer.arms.successors(self.beliefs, self.actions[:, None])
         self.chance, self.after = chance[:, 0], after.reshape(-1, *self.beliefs.shape[1:])
         self.following = np.zeros(self.chance.shape, np.int64)
@@ -77,7 +76,7 @@ class ControllerSearch:
     def solve(self, tolerance: float) -> Controller:
         """Evaluate, and choose the edges afresh, a few times over."""
         distance, nearest = self.tree.query(self._places(self.after), eps=1)
-        self.following.flat, ahead = nearest, np.empty_like(self.value)
+        self.following.flat[:], ahead = nearest, np.empty_like(self.value)
         open_edges = np.flatnonzero((distance > 1e-9) & (self.chance.ravel() > 0))
         after, nearby = self.after[open_edges], self._nearby(self.after[open_edges])
         work = 1000 + self.value.size * (self.likelihood.shape[1] + 4) / _ENTRIES_PER_WORK
@@ -143,6 +142,10 @@ class ControllerSearch:
         _choose(self.value, self.arms.states, own, nearby, _RELUCTANCE * distance, node, worth)
         self.budget.allows((nearby.size + 2 * len(node)) * (1 + self.value.shape[1] / _ENTRIES_PER_WORK / 2))
         return node, worth
+
+
+def _joint(transitions: list[Any]) -> Any:
+    return reduce(np.kron, [np.ones((1, 1)), *transitions])
 
 
 @kernel

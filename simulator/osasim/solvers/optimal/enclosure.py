@@ -20,21 +20,22 @@ from osasim.solvers.reward_range import rounding_error
 _MOST_GRID_STATES = 24_000_000  # about 1 GB, with the arrays of a sweep
 _MOST_TRUE_STATES = 2**14
 _MOST_LIKELIHOODS = 2**24
+_MOST_PICKS = 9
 _MOST_OUTCOMES = 4096  # of all actions together
 _TRUE_STATES_WITHOUT_GRID = 2**9
-_LEAST_WORK = 10**7
+_LEAST_WORK, _WORK_PER_CHANNEL = 10**7, 2500
 _FIRST_VISITS = 4000
 _GROWTH = 3
 _UNDERESTIMATE = 1.5  # of the grid's error, by its survey
 
 
 def has_controllers(problem: Problem) -> bool:
-    return problem.markov and not (problem.switching_cost or problem.uses_one)
+    return problem.markov and not (problem.switching_cost or problem.uses_one) and problem.per_slot <= _MOST_PICKS
 
 
 def enclose(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget, known: Value) -> Controller:
     """It stops once its bounds, with those already `known`, are within the tolerance."""
-    budget.spend(0, _LEAST_WORK)
+    budget.spend(_WORK_PER_CHANNEL * problem.channels, _LEAST_WORK)
     arms, picks = hidden_arms(problem), problem.per_slot
     gridded = (arms.states == 2).all() and _fits(arms, picks, _MOST_TRUE_STATES) and horizon.slots > 1
     gridded = gridded and first_states(arms) * problem.channels * picks * 20 < budget.work
@@ -83,6 +84,7 @@ class _Enclosure:
     budget: Budget
     bounds: Value
     best: Controller | None = None
+    unsettled: float = math.inf  # how much further iteration could lower the grid's bound
     costs: dict[str, float] = field(default_factory=dict)  # of the last step on each side
 
     def improve_indices(self, rounds: int) -> None:
@@ -141,14 +143,19 @@ class _Enclosure:
     def _solve(self, grid: BeliefGrid, error: float) -> float:
         """Returns an estimate of how far the grid's bound is above the optimum."""
         before = self.budget.work
-        upper = grid.solve(max(self.tolerance / 16, min(error, self.horizon.weight() * self.arms.reward.max()) / 32))
-        self.bounds = self.bounds._replace(upper=min(self.bounds.upper, upper))
+        own = grid.solve(max(self.tolerance / 16, min(error, self.horizon.weight() * self.arms.reward.max()) / 32))
+        self.bounds = self.bounds._replace(upper=min(self.bounds.upper, own.upper))
         self.costs["grid"] = before - self.budget.work
-        return _UNDERESTIMATE * grid.survey(int(np.clip(grid.value.size / 30, 4000, 40_000))) + self.tolerance / 16
+        self.unsettled = own.gap
+        return _UNDERESTIMATE * grid.survey(int(np.clip(grid.value.size / 30, 4000, 40_000))) + own.gap
 
     def _refine(self, grid: BeliefGrid, error: float, kept_back: float) -> float | None:
         """As `_solve` on a finer grid, if one can be paid for."""
-        states = grid.value.size
-        affordable = states * (self.budget.work - kept_back) / self.costs["grid"] / 1.2
-        most = min(max(_GROWTH * states, 3000), affordable, _MOST_GRID_STATES)
-        return self._solve(grid, error) if most > 1.2 * states and grid.refine(most) else None
+        growth = (self.budget.work - kept_back) / self.costs["grid"] / 1.1
+        if growth > 1 and self.unsettled > max(error / 2, self.tolerance / 8):
+            closer = self._solve(grid, error)
+            return closer if closer < 0.9 * error else None
+        # Where the budget has no room for two steps, it all goes into one.
+        usual = max(_GROWTH, 3000 / grid.value.size)
+        most = min((usual if growth > 2.6 * usual else growth) * grid.value.size, _MOST_GRID_STATES)
+        return self._solve(grid, error) if most > 1.3 * grid.value.size and grid.refine(most) else None

@@ -64,7 +64,7 @@ class Explorer:
         starts = np.repeat(self.arms.start[None], max(visits // steps, 4), axis=0)
         points = self.walk(guide, starts, steps, blur)
         weights = np.repeat(max(self.discount, 0.5) ** np.arange(steps), len(starts))
-        return np.bincount(points.ravel(), weights / weights.sum())
+        return np.bincount(points.ravel(), weights) / weights.sum()
 
     def walk(self, guide: Guide, beliefs: Floats, steps: int, blur: Blur | None = None) -> Integers:
         """Returns the points as [step, walker]. `blur` may move each belief."""
@@ -85,4 +85,4 @@ class Explorer:
             beliefs[looks] = sensed[(*looks, (below < self.rng.random(looks[1].shape)[..., None]).sum(axis=-1))]
             self.budget.allows(_WORK_PER_STEP * (1 + bool(blur)) + 2 * sensed.size)
         self.beliefs, self.actions = np.concatenate(found), actions[: self.table.size[0]].copy()
-        return points
+        return points.astype(np.int64)

@@ -32,6 +32,7 @@ class Outcomes(NamedTuple):
 
     rows: Any  # [outcome, column]
     chance: Floats  # [outcome]
+    stopped: Any  # [outcome] the radio has sent, and observes no further channel
 
 
 def join_arms(problem: Problem, graph: ArmGraph) -> System:
@@ -40,6 +41,8 @@ def join_arms(problem: Problem, graph: ArmGraph) -> System:
         raise TooLargeError(f"there are more than {MAX_ACTIONS:,} ways to choose {picks} of {channels} channels")
     ranges = zip(nodes.first * nodes.copies, nodes.end * nodes.copies, strict=True)
     passive, active = np.log2([graph.moves.branches[first:end].max(axis=0) for first, end in ranges]).T
+    if graph.moves.stops.any():  # A channel that is passed over moves as one that is not sensed.
+        active = np.maximum(active, passive)
     doublings = passive.sum() + np.sort(active - passive)[-picks:].sum()
     if doublings > math.log2(MAX_OUTCOME_ENTRIES / channels):
         raise TooLargeError(f"one slot has about 2^{doublings:.0f} outcomes")
@@ -53,7 +56,8 @@ def start_row(nodes: Nodes, slots: int) -> Any:
 
 @subroutine
 def make_outcomes(system: System, columns: int) -> Outcomes:
-    return Outcomes(np.empty((system.most_outcomes, columns), np.int32), np.empty(system.most_outcomes))
+    most = system.most_outcomes
+    return Outcomes(np.empty((most, columns), np.int32), np.empty(most), np.empty(most, np.bool_))
 
 
 @inline
@@ -81,26 +85,31 @@ def slot_reward(moves: Moves, row: Any, places: Any) -> float:
 @inline
 def list_outcomes(moves: Moves, row: Any, places: Any, outcomes: Outcomes) -> int:
     """Fill `outcomes` with the rows that can follow, and count them."""
-    rows, chance = outcomes
+    rows, chance, stopped = outcomes
     channels, count, pick = len(row) - 1, 1, 0
-    chance[0] = 1.0
+    chance[0], stopped[0] = 1.0, False
     for place in range(channels):
-        node, action = row[place], int(pick < len(places) and places[pick] == place)
-        pick += action
-        branches = moves.branches[node, action]
-        for branch in range(branches - 1, -1, -1):  # Branch 0 overwrites what the others copy, so it goes last.
-            target = moves.target[node, action, branch]
-            for source in range(count):
-                outcome = branch * count + source
+        node, picked, sources = row[place], int(pick < len(places) and places[pick] == place), count
+        pick += picked
+        branches = max(moves.branches[node, picked], moves.branches[node, PASSIVE])
+        for turn in range(1, branches + 1):
+            branch = turn if turn < branches else 0  # Branch 0 overwrites what the others copy, so it goes last.
+            for source in range(sources):
+                action = PASSIVE if stopped[source] else picked
+                if branch >= moves.branches[node, action]:
+                    continue
+                outcome, target = count if branch else source, moves.target[node, action, branch]
+                target -= (picked - action) * (moves.copies - 1)  # Passed over, it was sensed all the same.
+                count += branch > 0
                 for earlier in range(place if branch else 0):
                     rows[outcome, earlier] = rows[source, earlier]
                 chance[outcome] = chance[source] * moves.chance[node, action, branch]
+                stopped[outcome] = stopped[source] | moves.stops[node, action, branch]
                 free = place
                 while free and rows[outcome, free - 1] > target:
                     rows[outcome, free] = rows[outcome, free - 1]
                     free -= 1
                 rows[outcome, free] = target
-        count *= branches
     for outcome in range(count):
         rows[outcome, channels] = max(row[channels] - 1, 0)
     return count

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from osasim.channels.arms import AFFINE_LAWS, AffineArms
+from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import InputError, TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Integers
@@ -32,7 +32,7 @@ def outer_bounds(problem: Problem, horizon: Horizon, tolerance: float, budget: B
         upper = min(upper, lagrangian_bound(problem, horizon.slots == math.inf).value)
     with suppress(TooLargeError):
         lower = max(lower, random_value(problem, horizon, budget.share(0.2)).lower)
-    if isinstance(problem.arms, AffineArms) and problem.laws == AFFINE_LAWS:
+    if not problem.model.numbered_states and problem.laws == AFFINE_LAWS:
         with suppress(TooLargeError):
             lower = max(lower, _by_sub_bands(problem, horizon, tolerance, budget))
     return Value(lower, math.inf).within(Value(-math.inf, upper), rounding_error(problem, horizon))
@@ -51,7 +51,7 @@ def _by_sub_bands(problem: Problem, horizon: Horizon, tolerance: float, budget: 
     total, solved, searching = 0.0, {}, budget.share(0.5)
     for look in range(looks):
         band = _with_channels(problem, ranked[look::looks][:size])
-        key = np.array([*band.arms, *band.sensor]).tobytes()
+        key = np.array([*band.model.traits(), band.arms.start, *band.sensor]).tobytes()
         if key not in solved:
             try:
                 searching.spend(0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from osasim.channels.arms import FiniteArms
 from osasim.compiling import kernel
+from osasim.errors import InputError
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
 from osasim.solvers.markov_index import markov_index
@@ -11,6 +12,7 @@ from osasim.solvers.relaxation.arm_table import affine_kinds
 from osasim.solvers.relaxation.finite_index import finite_indices
 from osasim.solvers.relaxation.limit_index import NotIndexableError
 from osasim.solvers.relaxation.reset_arm import affine_indices
+from osasim.solvers.relaxation.revealed import AgedArm, aged_arms, looks_reveal
 
 
 def whittle_indices(problem: Problem, first: Integers, states: Floats) -> Floats:
@@ -28,6 +30,17 @@ def whittle_indices(problem: Problem, first: Integers, states: Floats) -> Floats
     return indices
 
 
+def aged_indices(problem: Problem, resolution: float) -> tuple[Integers, list[AgedArm], list[Floats]]:
+    """Of hidden-Markov channels: each channel's kind, and the arm and the indices of each kind."""
+    if not looks_reveal(problem):
+        raise InputError(
+            "hidden-markov channels have indices only where sensing reveals the state: with no sensing errors, "
+            "and a different rate in each state. osasim bound needs neither"
+        )
+    kind, aged = aged_arms(problem, resolution, generous=False)
+    return kind, aged, [_of_matrices(*arm[:2], problem.discount, kind, own) for own, arm in enumerate(aged)]
+
+
 def markov_indices(beliefs: Floats, p01: Floats, p11: Floats, discount: float) -> Floats:
     """The arrays broadcast."""
     flat, indices = (each.flatten() for each in np.broadcast_arrays(beliefs, p01, p11)), np.empty(beliefs.size)
@@ -43,10 +56,16 @@ def _markov_indices(beliefs: Floats, p01: Floats, p11: Floats, discount: float, 
 
 def _finite(arms: FiniteArms, kind: int, discount: float) -> Floats:
     size = arms.states[kind]
+    return _of_matrices(
+        arms.transitions[kind, :, :size, :size], arms.rewards[kind, :, :size], discount, arms.kind, kind
+    )
+
+
+def _of_matrices(transitions: Floats, rewards: Floats, discount: float, kind_of_channel: Integers, kind: int) -> Floats:
     try:
-        return finite_indices(arms.transitions[kind, :, :size, :size], arms.rewards[kind, :, :size], discount)
+        return finite_indices(transitions, rewards, discount)
     except NotIndexableError as error:
-        raise _not_indexable(arms.kind, kind, str(error)) from None
+        raise _not_indexable(kind_of_channel, kind, str(error)) from None
 
 
 def _not_indexable(kind_of_channel: Integers, kind: int, reason: str) -> NotIndexableError:

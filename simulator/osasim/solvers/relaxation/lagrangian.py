@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from osasim.channels.arms import FiniteArms
-from osasim.errors import InputError
 from osasim.problem import Problem
 from osasim.solvers.relaxation.arm_table import affine_kinds, tabulate
 from osasim.solvers.relaxation.finite_demand import FiniteDemand
 from osasim.solvers.relaxation.horizon_bound import horizon_bound
 from osasim.solvers.relaxation.reset_arm import priced_rates
+from osasim.solvers.relaxation.revealed import revealed
 
 _MOST_STEPS = 200
 
@@ -32,18 +32,11 @@ class Bound(NamedTuple):
 
 def lagrangian_bound(problem: Problem, infinite: bool = False) -> Bound:
     """On the discounted total over `problem.slots` or for ever; for ever at discount 1, on the reward per slot."""
-    require_one_controller(problem)
+    problem = revealed(problem) if problem.model.hidden else problem
     rate, price = stationary_bound(problem)
     if not infinite:
         return Bound(*horizon_bound(problem, tabulate(problem, ages=problem.slots), price))
     return Bound(rate if problem.discount == 1 else rate / (1 - problem.discount), price)
-
-
-def require_one_controller(problem: Problem) -> None:
-    if problem.mismatches:
-        raise InputError(
-            f"the relaxation is of one user on the modelled channels, but here {' and '.join(problem.mismatches)}"
-        )
 
 
 def simplifications(problem: Problem) -> list[str]:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from osasim.channels.arms import AFFINE_LAWS, AffineArms
+from osasim.channels.arms import AFFINE_LAWS
 from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
 from osasim.solvers.arm_step import state_of_rest
 from osasim.solvers.budget import Budget
+from osasim.solvers.hidden_arms import hidden_arms
 from osasim.solvers.horizon import Horizon, Value
-from osasim.solvers.optimal.arm_graph import exact_graph
+from osasim.solvers.optimal.arm_graph import exact_graph, kinds
 from osasim.solvers.values.chains import chain_value
 
 _NEGLIGIBLE = 1e-15
@@ -40,6 +41,8 @@ def fixed_value(problem: Problem, chosen: Integers, horizon: Horizon, budget: Bu
 
 
 def genie_value(problem: Problem, horizon: Horizon, budget: Budget) -> Value:
+    if problem.model.hidden:
+        return Value.unknown("the genie has no closed form on hidden-markov channels")
     errs = not problem.perfect_sensing or problem.sensor.send_if_busy.any()
     if problem.switching_cost or (problem.uses_one and errs):
         return Value.unknown("the genie has no closed form with a switching cost, or if it may use the wrong channel")
@@ -84,8 +87,10 @@ def _down_the_ranks(problem: Problem, horizon: Horizon, budget: Budget, is_chose
 
 def _played_at_rates(problem: Problem, rates: Floats, horizon: Horizon, budget: Budget) -> Value:
     """Each arm is played with its own probability, whatever has happened."""
-    arms = problem.arms
-    if not isinstance(arms, AffineArms) or problem.laws != AFFINE_LAWS:
+    arms: Any = problem.arms
+    if problem.model.hidden:
+        return _chains_played_at_rates(problem, rates, horizon, budget)
+    if problem.model.numbered_states or problem.laws != AFFINE_LAWS:
         return _graph_played_at_rates(problem, rates, horizon, budget)
     # The mean state of an affine arm moves by an affine law too.
     jump, pay = arms.s_max - arms.s_min, rates * problem.sensor.send_if_idle
@@ -96,6 +101,15 @@ def _played_at_rates(problem: Problem, rates: Floats, horizon: Horizon, budget: 
         return pay @ arms.reward_intercept + (pay * arms.reward_slope) @ states
 
     return _over_slots(reward, arms.start, intercept, slope, horizon, budget)
+
+
+def _chains_played_at_rates(problem: Problem, rates: Floats, horizon: Horizon, budget: Budget) -> Value:
+    arms, bounds = hidden_arms(problem), np.zeros(2)
+    for group in kinds(problem):
+        own = slice(arms.states[group[0]])
+        moves, start, reward = (each[group[0], own] for each in (arms.transitions, arms.start, arms.reward))
+        bounds += rates[group].sum() * np.array(chain_value(moves[:, own].dot, start, reward, horizon, budget)[:2])
+    return Value(float(bounds[0]), float(bounds[1]))
 
 
 def _over_slots(
@@ -131,7 +145,7 @@ def _over_slots(
 def _graph_played_at_rates(problem: Problem, rates: Floats, horizon: Horizon, budget: Budget) -> Value:
     from scipy import sparse
 
-    if horizon.slots == math.inf and isinstance(problem.arms, AffineArms):
+    if horizon.slots == math.inf and problem.laws != AFFINE_LAWS:
         raise TooLargeError("nonlinear arms are solved only over a short horizon")
     moves, nodes = exact_graph(replace(problem, switching_cost=0.0), problem.slots)
     count, lower, upper = len(nodes.state), 0.0, 0.0

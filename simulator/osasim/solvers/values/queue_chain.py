@@ -22,7 +22,7 @@ _MOST_ENTRIES = 2**22  # states x patterns of observations
 
 def is_a_queue(problem: Problem) -> bool:
     """Whether `queue_value` covers the problem."""
-    if not problem.markov or problem.switching_cost or problem.channels > _MOST_CHANNELS:
+    if not problem.markov or problem.model.hidden or problem.switching_cost or problem.channels > _MOST_CHANNELS:
         return False
     patterns = 1 if problem.perfect_sensing else 2**problem.per_slot
     by_number = problem.uses_one and (problem.feedback == "ack" or problem.sensor.send_if_busy.any())
