@@ -150,4 +150,4 @@ def test_what_the_relaxation_leaves_out_is_named(command):
     noisy = command("bound", "whittle", "--infinite", "--set", "sensing.false_alarm=0.5")
     assert "sensing errors" in noisy.stderr
     assert "0.2439327" in noisy.stdout
-    assert "2 users share the band" in command("bound", "quickstart", "--set", "users.count=2", exit_code=2).stderr
+    assert "users join and leave" in command("bound", "quickstart", "--set", "users.joins=2", exit_code=2).stderr

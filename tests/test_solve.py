@@ -132,10 +132,9 @@ def test_simulation_agrees_on_hidden_markov_channels():
     ],
 )
 def test_dp_earns_what_its_controller_promises(tables):
-    scenario = osasim.load(tables | {"slots": 300, "policies": [{"name": "dp", "time_limit": 2, "tolerance": 0.2}]})
-    if not scenario.problem.model.hidden:
-        scenario = scenario.replace({"policies.0.tolerance": 1e-4})
-    experiment = set_up(scenario)
+    experiment = set_up(
+        osasim.load(tables | {"slots": 300, "policies": [{"name": "dp", "time_limit": 1, "tolerance": 1e-4}]})
+    )
     plan, reward = experiment.policies[0].groups[0].policy.plan, next(iter(simulate(experiment, range(20_000))))
     assert isinstance(plan, Controller)
     assert reward.values["reward"].mean() == pytest.approx(plan.earns[0], abs=4 * reward.values["reward"].std() / 141)

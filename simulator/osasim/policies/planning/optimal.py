@@ -37,7 +37,8 @@ def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.
     try:
         table = find_optimum(problem, horizon, tolerance, Budget.of_seconds(time_limit))
         _, upper = table.earns
-        if table.value.gap > max(horizon.allowed_gap(tolerance), _WIDEST_GAP * abs(upper)):
+        # With hidden states the only upper bound is the relaxation's, whose gap says little of the policy.
+        if table.value.gap > max(horizon.allowed_gap(tolerance), _WIDEST_GAP * abs(upper)) and not problem.model.hidden:
             raise TooLargeError(f"the best policy in reach may lose {table.value.gap:.3g} of a reward of {upper:.3g}")
     except TooLargeError as error:
         raise TooLargeError(f"{error}; use fewer channels or slots, or the policy lookahead or whittle") from None

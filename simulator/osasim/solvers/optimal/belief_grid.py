@@ -59,7 +59,7 @@ class BeliefGrid:
 
     def survey(self, visits: int) -> float:
         """Find which cells add most to the bound, and estimate how much all of them add."""
-        visited = Explorer(self.arms, self.picks, self.horizon.discount, self.budget)
+        visited = Explorer(self.arms, self.picks, self.horizon, self.budget)
         share = visited.from_start(self.guide, visits, self._blur)
         chance, after = self.arms.successors(visited.beliefs, visited.actions[:, None])
         mass, landing = (share[:, None] * chance[:, 0]).ravel(), after[..., 1].reshape(chance.size, -1)

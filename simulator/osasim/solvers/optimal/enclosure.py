@@ -15,6 +15,7 @@ from osasim.solvers.optimal.belief_grid import BeliefGrid, first_states
 from osasim.solvers.optimal.controller import Controller, ControllerSearch
 from osasim.solvers.optimal.guides import Explorer, Guide, highest, one_step_ahead
 from osasim.solvers.relaxation.indices import markov_indices
+from osasim.solvers.relaxation.lagrangian import lagrangian_bound
 from osasim.solvers.reward_range import rounding_error
 
 _MOST_GRID_STATES = 24_000_000  # about 1 GB, with the arrays of a sweep
@@ -40,6 +41,8 @@ def enclose(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget
     gridded = (arms.states == 2).all() and _fits(arms, picks, _MOST_TRUE_STATES) and horizon.slots > 1
     gridded = gridded and first_states(arms) * problem.channels * picks * 20 < budget.work
     channels = np.arange(problem.channels) if gridded else _best_channels(arms, picks, horizon.discount)
+    if not gridded:
+        known = known._replace(upper=min(known.upper, lagrangian_bound(problem, horizon.slots == math.inf).value))
     search = _Enclosure(arms.of_channels(channels), picks, horizon, tolerance, budget, known)
     search.improve_indices(rounds=2 if gridded else 8)
     if gridded:
@@ -121,7 +124,7 @@ class _Enclosure:
             idle_steps = (idle_steps + (error < gap / 4)) * (self.bounds.gap > 0.98 * gap)
 
     def _explorer(self, guide: Guide, visits: int) -> Explorer:
-        explorer = Explorer(self.arms, self.picks, self.horizon.discount, self.budget)
+        explorer = Explorer(self.arms, self.picks, self.horizon, self.budget)
         explorer.from_start(guide, visits)
         return explorer
 

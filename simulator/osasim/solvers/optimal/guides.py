@@ -8,6 +8,7 @@ import numpy as np
 from osasim.schema import Floats, Integers
 from osasim.solvers.budget import Budget
 from osasim.solvers.hidden_arms import HiddenArms
+from osasim.solvers.horizon import Horizon
 from osasim.solvers.row_table import add_rows, empty_table, with_room
 
 _ENTRIES_AT_ONCE = 2**19
@@ -51,8 +52,8 @@ def action_values(arms: HiddenArms, actions: Integers, discount: float, worth: W
 class Explorer:
     """Collects the beliefs that a guide leads to, on sampled observations with a fixed seed. Point 0 is the start."""
 
-    def __init__(self, arms: HiddenArms, picks: int, discount: float, budget: Budget) -> None:
-        self.arms, self.discount, self.budget, self.rng = arms, discount, budget, np.random.default_rng(0)
+    def __init__(self, arms: HiddenArms, picks: int, horizon: Horizon, budget: Budget) -> None:
+        self.arms, self.horizon, self.budget, self.rng = arms, horizon, budget, np.random.default_rng(0)
         forgetting = (1 - np.sort(abs(np.linalg.eigvals(arms.transitions)))[:, -2]).clip(1e-4)
         self.memory, self.cell = min(1 / forgetting.min(), _LONGEST_MEMORY), _CELL * forgetting[:, None]
         self.table = empty_table(arms.start[:, 1:].size, 1)
@@ -60,10 +61,11 @@ class Explorer:
 
     def from_start(self, guide: Guide, visits: int, blur: Blur | None = None) -> Floats:
         """Returns each point's share of the visits."""
-        steps = int(max(min(20 * self.memory, 4 / (1 - self.discount + 1e-9)), _FEWEST_STEPS))
+        slots, discount = self.horizon
+        steps = int(min(max(min(20 * self.memory, 4 / (1 - discount + 1e-9)), _FEWEST_STEPS), slots))
         starts = np.repeat(self.arms.start[None], max(visits // steps, 4), axis=0)
         points = self.walk(guide, starts, steps, blur)
-        weights = np.repeat(max(self.discount, 0.5) ** np.arange(steps), len(starts))
+        weights = np.repeat(max(discount, 0.5) ** np.arange(steps), len(starts))
         return np.bincount(points.ravel(), weights) / weights.sum()
 
     def walk(self, guide: Guide, beliefs: Floats, steps: int, blur: Blur | None = None) -> Integers:
@@ -71,7 +73,7 @@ class Explorer:
         walkers, points = np.arange(len(beliefs)), np.empty((steps, len(beliefs)), np.int32)
         found, actions = [self.beliefs], np.pad(self.actions, [(0, points.size), (0, 0)])
         for step in range(steps):
-            beliefs = blur(beliefs, self.rng) if blur else beliefs
+            beliefs = blur(beliefs, self.rng) if blur and step else beliefs
             known, self.table = self.table.size[0], with_room(self.table, len(walkers))
             cells = np.rint(beliefs[..., 1:] / self.cell).astype(np.int32)
             add_rows(self.table, cells.reshape(len(walkers), -1), points[step])
