@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import osasim
 from osasim import InputError, Scenario, event_log
+from osasim.scenario.mac import PROTOCOLS
 from osasim.studies.experiment import set_up
 from osasim.studies.simulate import choose_engine, simulate
 
@@ -29,12 +30,21 @@ def networks(draw):
     def one_of(*values):
         return draw(st.sampled_from(values))
 
-    protocol, handoff = one_of("slotted", "aloha", "csma", "unslotted"), one_of("none", "stay", "switch")
+    protocol, handoff = one_of(*PROTOCOLS), one_of("none", "stay", "switch")
     users, mac, radio = {"count": one_of(1, 2, 4)}, {"protocol": protocol, "handoff": handoff}, {}
     if handoff != "none":
         mac["interrupted"], radio["vacate_time"] = one_of("repeat", "resume"), one_of(0, 0.05)
-    if protocol == "csma":
-        mac |= {"backoff_slot": 0.02, "difs": one_of(0, 0.05), "cw_min": 4}
+    if "backoff_slot" in PROTOCOLS[protocol]:
+        mac |= {"backoff_slot": 0.02, "cw_min": 4} | {
+            "csma": {"difs": one_of(0, 0.05)},
+            "802.11": {"difs": 0.05, "rts": one_of(False, True), "rts_time": 0.04},
+            "lbt": {
+                "difs": 0.05,
+                "occupancy_time": 1.5,
+                "boundary": one_of(0, 0.3),
+                "alignment": one_of("gap", "reservation"),
+            },
+        }.get(protocol, {})
     traffic = {
         "arrivals": one_of("bernoulli", "poisson", "periodic", "bursty"),
         "rate": one_of(0.1, 0.25, 1),
@@ -85,6 +95,7 @@ def test_every_transmission_ends_as_the_log_of_its_surroundings_says(tables):
     changes = log[log["process"] == "channel"]
     busy = changes.assign(end=changes.groupby("channel")["start"].shift(-1).fillna(np.inf)).query("event == 'busy'")
     busy, sent = list(busy.itertuples()), list(log[log["event"].isin(TRANSMISSIONS)].itertuples())
+    replies = tables["mac"]["protocol"] in ("802.11", "802.15.4")  # They spoil packets too, and are not in the log.
     reach, vacate = 1 if tables["topology"] else np.inf, tables["radio"].get("vacate_time", 0)
 
     def overlapping(one, others):
@@ -95,13 +106,17 @@ def test_every_transmission_ends_as_the_log_of_its_surroundings_says(tables):
     for one in (each for each in sent if each.time < 100):  # A later one may overlap one that never ended.
         rivals = [each for each in overlapping(one, sent) if 0 < abs(each.user - one.user) <= reach]
         if one.event == "interrupted":
-            returns = min(each.start for each in busy if each.channel == one.channel and each.start > one.start)
-            assert 0 <= one.end - returns <= vacate * 1e9
+            returns = min(each.start for each in busy if each.channel == one.channel and each.end > one.start)
+            assert (
+                0
+                <= one.end - returns
+                <= (vacate * 1e9 if returns > one.start and not tables["sensing"]["miss"] else np.inf)
+            )
         elif overlapping(one, busy):
             assert one.event == "collided with the primary user"
-        else:
+        elif rivals or not replies:
             assert one.event == ("collided with a user" if rivals else "sent")
-        if tables["mac"]["protocol"] == "csma":  # No one starts once it has had a step's time to hear another.
+        if tables["mac"]["protocol"] in ("csma", "lbt"):  # No one starts once it has had a step's time to hear another.
             assert all(one.start - each.start < 0.02e9 for each in rivals)
     hitting = sum(bool(overlapping(one, busy)) for one in sent)
     assert values["primary_collisions"] * 120 == pytest.approx(hitting)
@@ -109,20 +124,21 @@ def test_every_transmission_ends_as_the_log_of_its_surroundings_says(tables):
 
 def test_interference_counts_time_and_busy_periods_once():
     tables = {"slots": 200, "slot_time": 1, "channels": ON_OFF, "users": {"count": 4}, "sensing": {"miss": 0.3}}
-    values, log = measure(**tables, warmup=50), event_log(experiment_of(**tables).scenario)
-    grid, periods, hit, overlap = np.arange(50, 200, 1e-3), 0, 0, 0
+    results, log = (
+        osasim.run(tables | {"warmup": 50, "replications": 1, "policies": "myopic"}),
+        event_log(experiment_of(**tables).scenario),
+    )
+    grid, expected = np.arange(50, 200, 1e-3), {"interference_per_busy_period": [], "interference_time": []}
     for _, own in log.groupby("channel"):
         changes, sent = own[own["process"] == "channel"], own[own["event"].isin(TRANSMISSIONS)]
         period = changes["time"].searchsorted(grid, "right") - 1
         busy = changes["event"].to_numpy()[period] == "busy"
         harmed = busy & np.isin(np.floor(grid) + 1, sent["time"])
-        periods, hit, overlap = (
-            periods + len(set(period[busy])),
-            hit + len(set(period[harmed])),
-            overlap + harmed.mean(),
-        )
-    assert values["interference_per_busy_period"] == pytest.approx(hit / periods)
-    assert values["interference_time"] == pytest.approx(overlap / 3, rel=0.002)
+        expected["interference_per_busy_period"].append(len(set(period[harmed])) / len(set(period[busy])))
+        expected["interference_time"].append(harmed.mean())
+    for name, by_channel in expected.items():
+        assert results.rows("channels", name)["mean"].tolist() == pytest.approx(by_channel, rel=0.002)
+        assert results.rows("summary", name)["mean"].item() == pytest.approx(max(by_channel), rel=0.002)
 
 
 @pytest.mark.parametrize(
@@ -136,8 +152,8 @@ def test_interference_counts_time_and_busy_periods_once():
 )
 def test_a_saturated_network_earns_what_the_slot_loop_does(tables):
     tables |= {"slots": 300, "channels": MARKOV}
-    plain, network = experiment_of(**tables), experiment_of(**tables, traffic={"arrivals": "saturated"})
-    assert (choose_engine(plain), choose_engine(network)) == ("slotted", "event")
+    plain, network = experiment_of(**tables), experiment_of(**tables, mac={"cw_max": 1})
+    assert (choose_engine(plain), choose_engine(network)) == ("slotted", "network")
     expected, found = simulate(plain, range(2))[0], simulate(network, range(2))[0]
     assert found.totals == pytest.approx(expected.totals)
     for name in {"throughput", "reward", "regret", "fairness", "switches"} & expected.values.keys():
@@ -229,12 +245,12 @@ def test_switching_at_a_handoff_beats_waiting_out_long_busy_periods():
 
 
 def test_users_out_of_range_reuse_a_channel():
-    tables = {"slots": 20, "channels": CLEAR, "users": {"count": 3}}
+    tables = {"slots": 20, "channels": CLEAR, "users": {"count": 3}, "mac": {"cw_max": 1}}
     placed = measure(**tables, topology={"positions": [[0, 0], [3, 4], [20, 0]], "interference_range": 5})
     assert [placed[f"throughput_user_{user}"] for user in range(3)] == [0, 0, 1]
     assert placed["fairness"] == pytest.approx(1 / 3)
     assert measure(**tables, topology={"conflicts": [[1, 0]]})["throughput_user_2"] == 1
-    assert measure(**tables | {"users": {"count": 3, "collision": "one-wins"}}, mac={})["throughput"] == 1
+    assert measure(**tables | {"users": {"count": 3, "collision": "one-wins"}})["throughput"] == 1
 
 
 def test_hidden_terminals_collide_and_exposed_ones_take_turns():
@@ -288,7 +304,16 @@ def test_the_log_of_a_slotted_scenario_agrees_with_its_scores():
         ({"mac": {}, "metrics": "age"}, "no metric 'age'"),
         ({"mac": {}, "users": {"count": 2}, "channels": MARKOV, "policies": "centralized"}, "steers all users"),
         ({"mac": {}, "channels": {"model": "affine", "p_min": [0], "p_max": 1, "tau": {"slope": 0}}}, "no packets"),
-        ({"mac": {"protocol": "aloha"}, "policies": {"name": "periodic", "collision_cap": 0.1}}, "collision_cap"),
+        ({"mac": {"handoff": "stay"}, "policies": {"name": "periodic", "collision_cap": 0.1}}, "collision_cap"),
+        ({"mac": {"protocol": "wifi"}}, "unknown protocol"),
+        ({"mac": {"cwmin": 4}}, "did you mean 'cw_min'"),
+        ({"slot_time": 1, "mac": {"protocol": 802.11, "difs": 1e-5}}, "twice backoff_slot"),
+        ({"slot_time": 1, "mac": {"protocol": "lbt", "priority": 1, "boundary": 0.002}}, "leave nothing"),
+        ({"users": [{"name": "a"}, {"name": "a"}]}, "two groups"),
+        ({"users": [{"primary": True}]}, "every group is primary"),
+        ({"users": [{"name": "a", "traffic": {"rate": 1}}]}, "users 'a': rate has no meaning"),
+        ({"users": [{"name": "a", "mac": {"protocol": "csma"}}]}, "users 'a': .* needs slot_time"),
+        ({"mac": {}, "reward": "age"}, "no network"),
         ({"traffic": {"arrivals": "poisson", "rate": 1e12}}, "its limit is"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The network against closed forms. Each is an ordinary scenario, and must lie within 3.5 standard errors."""
+"""The network against closed forms. Each is an ordinary scenario, and must lie within 3.5 standard errors, and 2%."""
 
 import itertools
 import math
@@ -10,25 +10,25 @@ from scipy.optimize import brentq, linprog
 from osasim import Scenario
 from osasim.network.rotation import rotation
 from osasim.solvers.periodic import best_access
-from osasim.studies.experiment import set_up
 from osasim.studies.pooling import pooled
 from osasim.studies.simulate import simulate
+from osasim.studies.steady_state import settled
 
 ALWAYS_IDLE = {"count": 1, "p01": 1, "p11": 1}
 BURSTY = {"count": 1, "p01": 0.2, "p11": 0.8}
 WLAN = {"model": "on-off", "count": 6, "idle": {"mean": 0.0042}, "busy": {"mean": 0.001}}
 
 
-def measure(replications=12, policies="myopic", **tables):
-    experiment = set_up(Scenario(policies=policies, **tables))
-    found = pooled(simulate(experiment, range(replications))[0].samples)
+def measure(replications=24, policies="myopic", **tables):
+    experiment = settled(Scenario(policies=policies, **tables))
+    found = [each for each in pooled(simulate(experiment, range(replications))[0].samples) if not each.metric.table]
     points = {
         (each.metric.name, x): row for each in found for x, row in zip(each.metric.x, each.linearised, strict=False)
     }
     return {each.metric.name: each.linearised for each in found} | points
 
 
-def assert_agrees(samples, truth, precision=0.05):
+def assert_agrees(samples, truth, precision=0.02 / 3.5):
     """`precision` keeps a wide interval from passing for agreement."""
     error = samples.std(ddof=1) / math.sqrt(len(samples))
     assert error < precision * truth
@@ -38,7 +38,7 @@ def assert_agrees(samples, truth, precision=0.05):
 @pytest.mark.parametrize(("users", "probability"), [(2, 0.5), (10, None), (10, 0.2)])
 def test_slotted_aloha(users, probability):
     mac = {"protocol": "aloha", "probability": probability}
-    values, p = measure(slots=1500, channels=ALWAYS_IDLE, users={"count": users}, mac=mac), probability or 1 / users
+    values, p = measure(slots=10_000, channels=ALWAYS_IDLE, users={"count": users}, mac=mac), probability or 1 / users
     assert_agrees(values["throughput"], users * p * (1 - p) ** (users - 1))
     assert_agrees(values["user_collision_probability"], 1 - (1 - p) ** (users - 1))
 
@@ -46,14 +46,14 @@ def test_slotted_aloha(users, probability):
 def test_pure_aloha():
     """A rival is silent at a packet's start with chance v / (1 + v), and stays so with chance exp(-1 / v)."""
     mac = {"protocol": "unslotted", "vacation": 9}
-    values = measure(slots=2500, channels=ALWAYS_IDLE, users={"count": 5}, mac=mac)
+    values = measure(slots=20_000, channels=ALWAYS_IDLE, users={"count": 5}, mac=mac)
     assert_agrees(values["throughput"], 0.5 * (0.9 * math.exp(-1 / 9)) ** 4)
 
 
 @pytest.mark.parametrize(("p01", "p11", "delay"), [(0.5, 0.5, 3.5), (0.2, 0.8, 7.25)])
 def test_geo_geo_1_and_the_queue_on_a_markov_channel(p01, p11, delay):
     channels, traffic = {"count": 1, "p01": p01, "p11": p11}, {"arrivals": "bernoulli", "rate": 0.3}
-    values = measure(slots=10_000, channels=channels, traffic=traffic)
+    values = measure(slots=250_000, channels=channels, traffic=traffic)
     assert_agrees(values["delay"], delay)
     assert_agrees(values["queue_length"], 0.3 * delay)
     assert_agrees(values["goodput"], 0.3)
@@ -62,7 +62,7 @@ def test_geo_geo_1_and_the_queue_on_a_markov_channel(p01, p11, delay):
 
 def test_delay_in_geo_geo_1_is_geometric_and_in_seconds_with_a_slot_time():
     channels, traffic = {"count": 1, "p01": 0.5, "p11": 0.5}, {"arrivals": "bernoulli", "rate": 0.3}
-    values = measure(slots=5000, slot_time=0.001, channels=channels, traffic=traffic)
+    values = measure(slots=40_000, slot_time=0.001, channels=channels, traffic=traffic)
     assert_agrees(values["delay"], 0.0035)
     assert_agrees(values["delay_cdf", 0.002], 1 - (1 - 1 / 3.5) ** 2)
     assert values["delay_p95"].mean() == pytest.approx(math.ceil(math.log(0.05) / math.log(1 - 1 / 3.5)) / 1000)
@@ -71,13 +71,13 @@ def test_delay_in_geo_geo_1_is_geometric_and_in_seconds_with_a_slot_time():
 def test_m_m_1_k_loss():
     traffic = {"arrivals": "poisson", "rate": 1.25, "packet_bits": {"mean": 1}, "buffer": 3}
     values = measure(
-        slots=2000, channels=ALWAYS_IDLE | {"bandwidth": 1}, traffic=traffic, mac={"protocol": "unslotted"}
+        slots=10_000, channels=ALWAYS_IDLE | {"bandwidth": 1}, traffic=traffic, mac={"protocol": "unslotted"}
     )
     assert_agrees(values["loss_buffer"], 1.25**3 / sum(1.25**held for held in range(4)))
     assert np.isfinite(values["delay"]).all()
 
 
-@pytest.mark.parametrize(("replications", "slots"), [(12, 20_000), (300, 400)])
+@pytest.mark.parametrize(("replications", "slots"), [(24, 200_000), (400, 10_000)])
 def test_bursts_give_the_same_delays_in_long_and_short_replications(replications, slots):
     """M[X]/M/1 with geometric batches: the delay is exponential, with a mean of burst / (1 - load) services."""
     values = measure(
@@ -90,7 +90,7 @@ def test_bursts_give_the_same_delays_in_long_and_short_replications(replications
     assert_agrees(values["delay"], 4 / 0.7)
     assert_agrees(values["delay_cdf", 10.0], -math.expm1(-10 * 0.7 / 4))
     for rank in (50, 95, 99):
-        assert_agrees(values[f"delay_p{rank}"], -4 / 0.7 * math.log(1 - rank / 100), precision=0.08)
+        assert_agrees(values[f"delay_p{rank}"], -4 / 0.7 * math.log(1 - rank / 100), precision=0.01)
 
 
 @pytest.mark.parametrize(("size", "delay"), [({"mean": 1}, 4.762), (1, 3.810)])
@@ -98,11 +98,12 @@ def test_preemptive_resume_m_g_1(size, delay):
     """The delay depends on two moments of the busy period, and these are those of an M/M/1 queue at load 0.3."""
     busy = {"distribution": "hyperexponential", "mean": 1 / 0.7, "cv": math.sqrt(1.3 / 0.7)}
     values = measure(
-        slots=12_000,
+        slots=100_000,
         slot_time=1,
         channels={"model": "on-off", "count": 1, "bandwidth": 1, "idle": 1 / 0.3, "busy": busy},
         traffic={"arrivals": "poisson", "rate": 0.4, "packet_bits": size},
         mac={"protocol": "unslotted", "handoff": "stay", "interrupted": "resume"},
+        radio={"vacate_time": 0},
     )
     assert_agrees(values["delay"], delay)
     assert_agrees(values["handoffs"], 0.3)
@@ -112,7 +113,7 @@ def test_preemptive_resume_m_g_1(size, delay):
 def test_preemptive_repeat():
     """A packet of length L needs exp(L / v) - 1 restarts, and each loses a busy period too."""
     values = measure(
-        slots=4000,
+        slots=40_000,
         slot_time=1,
         channels={"model": "on-off", "count": 1, "idle": 2, "busy": 0.5},
         mac={"protocol": "unslotted", "handoff": "stay"},
@@ -126,7 +127,7 @@ def test_preemptive_repeat():
 @pytest.mark.parametrize(("size", "collides"), [(0.1, -math.expm1(-0.1)), ({"mean": 0.1}, 0.1 / 1.1)])
 def test_collision_probability_on_an_on_off_channel(size, collides):
     values = measure(
-        slots=4000,
+        slots=40_000,
         slot_time=1,
         channels={"model": "on-off", "count": 1, "bandwidth": 1, "idle": 1, "busy": 0.5},
         traffic={"packet_bits": size},
@@ -138,7 +139,7 @@ def test_collision_probability_on_an_on_off_channel(size, collides):
 
 
 def test_a_slot_succeeds_only_if_the_channel_stays_idle():
-    values = measure(slots=3000, slot_time=0.001, channels=WLAN | {"count": 1})
+    values = measure(slots=30_000, slot_time=0.001, channels=WLAN | {"count": 1})
     idle, stays = 4.2 / 5.2, math.exp(-1 / 4.2)
     assert_agrees(values["throughput"], idle * stays)
     assert_agrees(values["interference_per_packet"], 1 - stays)
@@ -148,7 +149,9 @@ def test_a_slot_succeeds_only_if_the_channel_stays_idle():
 
 @pytest.mark.parametrize(("cap", "throughput"), [(0.046674, 0.7610), (0.06, 0.873383)])
 def test_periodic_sensing(cap, throughput):
-    values = measure(slots=4000, slot_time=0.00025, channels=WLAN, policies={"name": "periodic", "collision_cap": cap})
+    values = measure(
+        slots=40_000, slot_time=0.00025, channels=WLAN, policies={"name": "periodic", "collision_cap": cap}
+    )
     assert_agrees(values["throughput"], throughput)
     assert_agrees(values["primary_collisions"], cap)
 
@@ -156,7 +159,7 @@ def test_periodic_sensing(cap, throughput):
 def test_the_cap_holds_with_other_periods_a_noisy_detector_and_overheads():
     idle, busy = {"distribution": "pareto", "mean": [2, 3, 5], "shape": 3}, {"distribution": "uniform", "mean": 2}
     values = measure(
-        slots=4000,
+        slots=40_000,
         slot_time=1,
         channels={"model": "on-off", "idle": idle, "busy": busy},
         sensing={"false_alarm": 0.1, "miss": 0.1, "time": 0.1},
@@ -197,7 +200,7 @@ def test_the_access_rule_solves_the_whole_linear_programme(cap):
 def csma(users, packet_bits, mac, radio):
     return measure(
         replications=4,
-        slots=8000,
+        slots=40_000,
         warmup=1000,
         slot_time=0.01,
         users={"count": users},
@@ -227,8 +230,8 @@ def test_the_ns3_values_for_802_11b(users, expected):
 
 
 @pytest.mark.parametrize(("rate", "unstable"), [(0.45, False), (0.55, True)])
-def test_many_short_replications_tell_whether_a_queue_is_stable(rate, unstable):
-    values = measure(50, channels=BURSTY, traffic={"arrivals": "bernoulli", "rate": rate})
+def test_a_queue_near_its_capacity_is_told_from_one_past_it(rate, unstable):
+    values = measure(20, channels=BURSTY, traffic={"arrivals": "bernoulli", "rate": rate})
     assert (values["unstable"] == unstable).all()
     for name in ("delay", "delay_p95", "queue_length"):
         assert (np.isinf(values[name]) == unstable).all()

@@ -6,7 +6,9 @@ import pytest
 from osasim import InputError, Scenario
 from osasim.channels.distribution import Distribution
 from osasim.channels.renewal import Renewal
-from osasim.ticks import TICKS
+from osasim.channels.shapes import draw
+from osasim.compiling import kernel
+from osasim.streams import Role, stream_keys
 
 LAWS = [
     ({"distribution": "exponential", "mean": 2}, 1),
@@ -26,18 +28,31 @@ def on_off(slot_time=0.00025, **keys):
     return Scenario(slot_time=slot_time, channels={"model": "on-off", "count": 1, "idle": 1, "busy": 1} | keys)
 
 
+@kernel
+def _draws(numbers, keys):
+    return np.array([draw(numbers, 0, key) for key in keys])
+
+
+def draws(law, count, seed=0):
+    return _draws(np.array(law.numbers(), float), stream_keys(seed, Role.CHANNEL, [0], range(count))[0])
+
+
 def edges_of(renewal, seed, batches):
-    changes = renewal.changes(np.random.default_rng(seed))
-    return np.concatenate([next(changes) for _ in range(batches)]) / TICKS
+    """The times at which the channel turns busy, idle, busy and so on."""
+    busy, first = renewal.start(np.random.default_rng(seed))
+    lengths = [
+        draws(law, 256 * batches, 2 * seed + place) * renewal[2 + place] for place, law in enumerate(renewal[:2])
+    ]
+    return np.cumsum([*[0] * busy, first, *np.ravel(lengths if busy else lengths[::-1], "F")])
 
 
 @each_law
 def test_draws_have_the_stated_moments(table, cv):
     given, rng = Distribution(**table), np.random.default_rng(0)
-    draws, limits = given.law.draw(rng, 200_000), np.array([0, 0.3, 0.9, 2, 50])
+    drawn, limits = draws(given.law, 200_000), np.array([0, 0.3, 0.9, 2, 50])
     assert given.average == pytest.approx(2)
-    assert (draws.mean(), draws.std()) == pytest.approx((1, cv), rel=0.03)
-    assert given.law.limited_mean(limits) == pytest.approx(np.minimum(draws, limits[:, None]).mean(axis=1), rel=0.01)
+    assert (drawn.mean(), drawn.std()) == pytest.approx((1, cv), rel=0.03)
+    assert given.law.limited_mean(limits) == pytest.approx(np.minimum(drawn, limits[:, None]).mean(axis=1), rel=0.01)
     assert np.mean([given.law.draw_covering(rng) for _ in range(4000)]) == pytest.approx(1 + cv**2, rel=0.07)
 
 

@@ -62,6 +62,8 @@ def readable(estimates: pd.DataFrame) -> pd.DataFrame:
     if "benchmark" in estimates:
         names = names + (" to " + estimates["benchmark"]).fillna("")
     cells = list(map(plus_minus, estimates["mean"], estimates["ci_high"], estimates["ci_low"]))
+    if "status" in estimates:
+        cells = [cell if pd.isna(status) else status for cell, status in zip(cells, estimates["status"], strict=True)]
     rows: dict[Any, dict[str, str]] = {}
     for key, name, cell in zip(estimates[keys].itertuples(index=False, name=None), names, cells, strict=True):
         rows.setdefault(key, dict(zip(keys, key, strict=True)))[name] = cell

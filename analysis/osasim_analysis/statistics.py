@@ -12,6 +12,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
+NOT_SETTLED = "not settled"
+"""In the column `status`: the run was too short for the metric, which has no value."""
 ESTIMATE = ["mean", "ci_low", "ci_high", "replications"]
 _KEYS = ["point", "policy", "replication"]
 

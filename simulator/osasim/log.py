@@ -1,4 +1,4 @@
-"""The record of everything that happened in one replication on the event engine."""
+"""The record of everything that happened in one replication."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -63,7 +63,7 @@ class OnOffChannels(SensedChannels):
         return Chain(p01, p11, self.idle_share(0, slot_time))
 
     def occupancy(self, draw: Draw) -> Occupancy:
-        raise InputError('channels of model "on-off" change within slots, so only the event engine can play them')
+        raise InputError('channels of model "on-off" change within slots, so only a network can play them')
 
     def idle_share(self, slots: int, slot_time: float | None) -> Floats:
         return np.array([renewal.idle_share for renewal in self.renewals()])

@@ -1,13 +1,11 @@
 """A primary user whose idle and busy periods are independent draws: an alternating renewal process."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from osasim.channels.shapes import EXPONENTIAL, Shape
-from osasim.schema import Floats, Integers
-from osasim.ticks import TICKS, batch_sizes, instants
+from osasim.schema import Floats
 
 _LATTICE_CELLS = 4096
 _LEAST_CELLS_PER_SLOT = 64
@@ -23,22 +21,11 @@ class Renewal(NamedTuple):
     def idle_share(self) -> float:
         return self.mean_idle / (self.mean_idle + self.mean_busy)
 
-    def changes(self, rng: np.random.Generator) -> Iterator[Integers]:
-        """Batches of the ticks at which the channel turns busy, idle, busy and so on, starting in equilibrium."""
-        laws, means = (self.idle, self.busy), np.array([self.mean_idle, self.mean_busy]) * TICKS
-        first = int(rng.random() >= self.idle_share)
-        remainder = rng.random() * laws[first].draw_covering(rng)
-        last = 0
-        for batch, size in enumerate(batch_sizes()):
-            lengths = np.column_stack([law.draw(rng, size) for law in laws])
-            if batch == 0:
-                lengths[0, first] = remainder
-            gaps = np.maximum(lengths * means, 1).ravel()
-            if batch == 0 and first:
-                gaps[0] = 0
-            edges = instants(last, gaps)
-            last = int(edges[-1])
-            yield edges
+    def start(self, rng: np.random.Generator) -> tuple[bool, float]:
+        """In equilibrium: whether the channel is busy, and the seconds until it changes."""
+        busy = rng.random() >= self.idle_share
+        law, mean = (self.busy, self.mean_busy) if busy else (self.idle, self.mean_idle)
+        return busy, rng.random() * law.draw_covering(rng) * mean
 
     def stays_idle(self, slot_time: float, slots: int, hold: float = 0.0) -> Floats:
         """P(idle for `hold` seconds from k slots on | the state now), as [busy or idle now, k below `slots`]."""

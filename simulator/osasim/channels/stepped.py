@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.channels.group import WORD, Draw, Occupancy, SensedChannels, Words, pack
+from osasim.channels.group import Draw, Occupancy, SensedChannels
 from osasim.compiling import adapter, only_in_python
 from osasim.compiling.own_code import Objects
-from osasim.compiling.steps import ROW, Call, Program, call
+from osasim.compiling.steps import ROW, Call, call
 from osasim.errors import InputError
 from osasim.plugins.classes import PlainClass, named
 from osasim.schema import Floats, Integers
@@ -49,22 +49,7 @@ class SteppedChannels(SensedChannels):
         return Moving(call(_step, models, generators, rate, np.broadcast_to(sent, shape), block_start, ROW), rate, sent)
 
     def occupancy(self, draw: Draw) -> Occupancy:
-        """For the network, which draws a channel's history ahead."""
-        if draw.plain.reads("band", "sent"):
-            raise InputError("a network draws its channels ahead, so their model cannot read band.sent")
-        moving = self.start_moving(draw, start := np.zeros(1, np.int64))
-        rates = np.zeros((WORD, *moving.rate.shape))
-        (play,) = Program([moving.step, call(_note, moving.rate, rates, ROW)]).stages
-
-        def fill(words: Words, block_start: int) -> None:
-            for word in range(len(words)):
-                start[0] = block_start + word * WORD
-                play(0, min(WORD, draw.facts["slots"] - start[0]))
-                if not np.isin(rates, (0, 1)).all():
-                    raise InputError("a network's channels are idle or busy, so their model's rates must be 0 or 1")
-                words[word] = pack(rates.transpose(0, 2, 1) > 0)[0]
-
-        return fill
+        raise NotImplementedError  # No history is drawn ahead, since the class may react.
 
 
 @adapter
@@ -84,10 +69,3 @@ def _refuse_rate(model: Any, channel: int, rate: float, slot: int) -> None:
         f"{named(model, 'step')} left band.rate[{channel}] = {rate} in slot {slot}; "
         "a rate must be finite and at least 0"
     )
-
-
-@adapter
-def _note(rate: Floats, rates: Floats, row: int) -> None:
-    for replication in range(len(rate)):
-        for channel in range(rate.shape[1]):
-            rates[row, replication, channel] = rate[replication, channel]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS, _MOST_METRICS = 60, 3
 _LEADING_METRICS = ("throughput", "delay", "regret", "relative_gap", "interference_per_packet")
+_GROUP_METRICS = ("throughput", "delay", "access_delay", "loss", "user_collision_probability")
 
 
 @click.command("run")
@@ -24,12 +25,18 @@ _LEADING_METRICS = ("throughput", "delay", "regret", "relative_gap", "interferen
     type=click.Path(path_type=Path),
     help="The results folder; naming it again resumes or extends the study. The default is a new one in results/.",
 )
-@click.option("--engine", type=click.Choice(["slotted", "event"]), help="The default is slotted where it can be.")
+@click.option(
+    "--engine",
+    type=click.Choice(["slotted", "network", "event"]),
+    help="The default is one of the first two, which are compiled. The last is SimPy.",
+)
 @jobs_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 @click.option("--dry-run", is_flag=True, help="Only print the number of jobs and a rough time.")
 @click.option(
-    "--log", type=click.Path(path_type=Path), help="Also write the events of replication 0 to this new CSV file."
+    "--log",
+    type=click.Path(path_type=Path),
+    help="Also write the events of replication 0 to this new file: CSV or, if it ends in .json, a Chrome trace.",
 )
 @format_option
 @json_option
@@ -46,6 +53,7 @@ def command(
     """Simulate a scenario, and write its tables and figures."""
     import osasim
     from osasim.folders import claim_file, new_results_folder, write_new
+    from osasim_analysis.chrome_trace import to_chrome_trace
     from osasim_analysis.errors import ResultsError
     from osasim_analysis.export import to_csv
     from osasim_analysis.plotting import save_figures
@@ -55,7 +63,10 @@ def command(
         return
     if log:
         claim_file(log)
-        events = to_csv(osasim.event_log(scenario)).encode()
+        table = osasim.event_log(scenario)
+        events = (
+            to_chrome_trace(table, scenario.slot_time) if log.suffix.lower() == ".json" else to_csv(table)
+        ).encode()
     with progress_bar(scenario.name) as progress:
         folder = output or (lambda: new_results_folder(scenario.name))
         results = osasim.run(scenario, folder, scheduler=scheduler, progress=progress, **workers)
@@ -97,6 +108,8 @@ def _print_tables(results: "Results", drawn: list[str | None]) -> None:
     if len(metrics) > _MOST_METRICS:
         table = table.set_index("policy").T.rename_axis(index="metric", columns=None).reset_index()
     show(table, title="Means with 95% intervals")
+    if (groups := results.tables.get("groups")) is not None and not results.sweep_keys:
+        show(readable(groups[groups["metric"].isin(_GROUP_METRICS)]), title="By group")
     differences = results.differences[results.differences["metric"].isin(["throughput", *results.asked])]
     if not results.sweep_keys and len(differences) and len(results.policies) <= 5:
         show(readable(differences), title="Paired differences")

@@ -148,8 +148,14 @@ class Program:
             table[: 2 * len(steps)] = np.ravel([[step.address for step in steps], table.ctypes.data + 8 * starts], "F")
         play: Any = partial(loop.entry_point(*[numba.int64] * 4), table.ctypes.data, len(steps))
         play = partial(_guarded, play) if "own" in map(self._kind, calls) else play
+        play.native = _loop_address(loop), table.ctypes.data, len(steps)  # For compiled code that plays it.
         play.keeps = table, list(self._pinned.values())  # The addresses are good only while these live.
         return play
+
+
+@cache
+def _loop_address(loop: Kernel) -> int:
+    return native_address(loop.dispatcher, (numba.int64,) * 4)
 
 
 def _parts(value: Any) -> list[Any]:

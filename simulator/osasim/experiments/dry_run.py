@@ -17,6 +17,7 @@ from osasim.studies.jobs import Done
 from osasim.studies.planning import plan, rough_seconds
 from osasim.studies.precision import gaps_left
 from osasim.studies.simulate import Engine, choose_engine, simulate
+from osasim.studies.steady_state import settled
 from osasim.studies.store import check_folder, stored_jobs
 from osasim.studies.study import Study
 
@@ -50,7 +51,7 @@ def dry_run(
 def _trial(scenario: Scenario, engine: Engine) -> tuple[float, float]:
     """The seconds that building the policies takes, and the true cost of a slot as a multiple of the rough one."""
     start, slots = time.perf_counter(), 0
-    experiment = set_up(scenario)
+    experiment = settled(scenario)
     building = time.perf_counter() - start
 
     def advance(more: int) -> None:
@@ -63,4 +64,6 @@ def _trial(scenario: Scenario, engine: Engine) -> tuple[float, float]:
         start, slots = time.perf_counter(), 0
         with suppress(_LongEnoughError):
             simulate(experiment, range(min(scenario.replications, best_width(scenario))), engine, advance)
-    return building, (time.perf_counter() - start) / (rough_seconds(scenario, engine) * slots / scenario.slots)
+    return building, (time.perf_counter() - start) / (
+        rough_seconds(scenario, engine) * slots / experiment.scenario.slots
+    )

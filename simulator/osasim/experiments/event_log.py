@@ -1,4 +1,4 @@
-"""`osasim.event_log`: everything that happens in one replication on the event engine."""
+"""`osasim.event_log`: everything that happens in one replication."""
 
 import pandas as pd
 
@@ -29,6 +29,8 @@ def _table(scenario: Scenario, replication: int) -> pd.DataFrame:
             f"the log would have some {lines:.0e} lines; the limit is {MAX_LOGGED_EVENTS:,}: lower slots"
         )
     for listed in experiment.policies:
-        one_at_a_time(scenario, listed, "event")(replication, lambda slots: None, log := Log())
+        one_at_a_time(scenario, listed, None if listed.needs_network(scenario) else "event")(
+            replication, lambda slots: None, log := Log()
+        )
         tables.append(log_table(log.events, listed.label, scenario.slot_length))
     return pd.concat(tables, ignore_index=True)

@@ -77,7 +77,7 @@ def run(
                         store_task(folder, finished)
                     for job in finished:
                         done[job.point].append(job)
-                    if not client and backlog.engine == "slotted" and any("in_python" in job.facts for job in finished):
+                    if not client and backlog.engine != "event" and any("in_python" in job.facts for job in finished):
                         # Threads cannot share that work, so what is left is planned again, perhaps for processes.
                         backlog.engine = "event"
                         progress(0, -sum(job.slots for task in backlog.tasks for job in task))

@@ -26,6 +26,8 @@ class Pooled(NamedTuple):
     linearised: Floats
     least_interval: tuple[float, float] | None = None
     """Where the spread of the replications says too little: what the interval must hold, or NaN if nothing is known."""
+    too_short: float = 0.0
+    """If it has not settled, the least factor by which the run must grow."""
 
 
 def pool(metric: Metric, samples: Samples) -> Pooled:

@@ -21,7 +21,13 @@ class Metric(NamedTuple):
     x: tuple[float, ...] = ()
     """Of a curve: where it is noted."""
     needs_stability: bool = False
-    """It has no long-run value once a queue is unstable."""
+    """It has no long-run value, since a queue that it covers is unstable."""
+    settles: Literal["backlog", "flow"] | None = None
+    """It is a steady-state metric: of the packets that wait, or of those that pass."""
+    table: str = ""
+    """Unless it belongs to the summary: "groups", "users" or "channels"."""
+    key: str | int | None = None
+    """Which of those it is measured for."""
 
     def of_user(self, user: int) -> "Metric":
         return self._replace(name=f"{self.name}_user_{user}", label=f"{self.label} of user {user}", user=user)

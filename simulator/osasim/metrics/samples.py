@@ -20,10 +20,16 @@ from osasim.schema import Floats
 
 LEVELS = np.concatenate([np.arange(0, 900, 25), np.arange(900, 980, 5), np.arange(980, 1001, 2)]) / 1000
 """A sketch holds the quantiles at these levels, which lie evenly about the median and the usual percentiles."""
-_MASSES = np.diff((LEVELS[1:] + LEVELS[:-1]) / 2, prepend=0, append=1)
 # A level that falls exactly between two observations takes the lower and the upper by turns, lest all err one way.
 # The median and the 95th and 99th percentiles take the lower.
 _TAKES_UPPER = (np.arange(len(LEVELS)) - (LEVELS >= 0.98)) % 2 & (LEVELS < 1)
+
+
+@lru_cache
+def _levels(level: float) -> Floats:
+    """For any other percentile, the same levels are stretched so that one of them lies on it."""
+    anchor = 0.5 if level < 0.75 else 0.95
+    return LEVELS if level in (0.5, 0.95, 0.99) else np.interp(LEVELS, [0, anchor, 1], [0, level, 1])
 
 
 class Samples(ABC):
@@ -90,26 +96,28 @@ class Quantile(Samples):
     count: Floats  # the observations behind each sketch
 
     @classmethod
-    def of(cls, values: Floats, shares: Floats, count: int) -> Self:
+    def of(cls, values: Floats, shares: Floats, count: int, level: float = 0.5) -> Self:
         """One replication, from its distinct values, rising, and the share of its observations at or below each."""
-        places = shares.searchsorted(LEVELS + np.where(_TAKES_UPPER, 1e-12, -1e-12))
+        places = shares.searchsorted(_levels(level) + np.where(_TAKES_UPPER, 1e-12, -1e-12))
         return cls(np.append(values, np.nan)[places, None], np.array([count], float))
 
     def seen(self, metric: Metric) -> Floats:
-        return self.sketch[LEVELS.searchsorted(metric.level)]
+        return self.sketch[_levels(metric.level).searchsorted(metric.level)]
 
     def linearised(self, metric: Metric) -> Floats:
         if not (known := self.count > 0).any():
             return np.full(len(known), np.nan)
+        levels = _levels(metric.level)
+        masses = np.diff((levels[1:] + levels[:-1]) / 2, prepend=0, append=1)
         order = np.argsort(self.sketch[:, known], axis=None)
         values = self.sketch[:, known].ravel()[order]
-        shares = np.outer(_MASSES, self.count[known] / self.count.sum()).ravel()[order].cumsum()
+        shares = np.outer(masses, self.count[known] / self.count.sum()).ravel()[order].cumsum()
 
         def quantile(share: float) -> float:
             return values[min(int(shares.searchsorted(share)), len(values) - 1)]
 
         estimate = quantile(metric.level)
-        below = _linearised_ratio(_MASSES @ (self.sketch <= estimate) * self.count, self.count)
+        below = _linearised_ratio(masses @ (self.sketch <= estimate) * self.count, self.count)
         margin = 2 * below.std() / math.sqrt(len(below))
         low, high = max(metric.level - margin, 0), min(metric.level + margin, 1)
         slope = (quantile(high) - quantile(low)) / (high - low) if high > low else 0.0
@@ -150,12 +158,13 @@ Measured = dict[Metric, Samples]
 SAMPLES: dict[Pooling, type[Samples]] = {"mean": Mean, "ratio": Ratio, "quantile": Quantile, "curve": Curve}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def column_names(metric: Metric) -> list[str]:
     """What the `columns` of its samples are stored as. The names are made from the declaration, and never parsed."""
+    name = f"{metric.name} of {metric.table} {metric.key}" if metric.table else metric.name
     if metric.pooling == "mean":
-        return [metric.name]
-    return [f"{metric.name} {metric.pooling} {place}" for place in range(SAMPLES[metric.pooling].width(metric))]
+        return [name]
+    return [f"{name} {metric.pooling} {place}" for place in range(SAMPLES[metric.pooling].width(metric))]
 
 
 def _linearised_ratio(parts: Floats, wholes: Floats) -> Floats:

@@ -28,7 +28,7 @@ class Scores(NamedTuple):
     @property
     def values(self) -> dict[str, Floats]:
         """What each replication saw of each metric."""
-        return {metric.name: own.seen(metric) for metric, own in self.samples.items()}
+        return {metric.name: own.seen(metric) for metric, own in self.samples.items() if not metric.table}
 
 
 def join(parts: Sequence[Scores]) -> Scores:

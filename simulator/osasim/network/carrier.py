@@ -1,72 +1,114 @@
-"""The countdown of CSMA/CA, without an event for each of its steps."""
+"""Carrier sensing, and the countdown of a backoff without an event for each of its steps.
 
-from heapq import heappop, heappush
-from itertools import count
+A carrier is one channel as it sounds to the users of one place: those with the same neighbours and timings, whose
+backoffs therefore freeze and run together. It counts the idle steps so far. Each user waits for some value of that
+count, in a skew heap, and only the first has its timer set.
+"""
 
-import simpy
+from typing import Any
 
-from osasim.network.clock import ACT, Wake
+from osasim.compiling import inline
+from osasim.network.clock import due_at, set_timer
+from osasim.network.state import Net
+from osasim.ticks import NEVER
 
 
-class Carrier:
-    """One channel as it sounds to users with the same neighbours, whose backoffs therefore freeze and run together.
+@inline
+def _steps_begun(listening: Any, quiet: int) -> int:
+    return max(0, -((listening.difs - quiet) // listening.step))
 
-    It counts the idle steps so far, each listed waits for some value of that count, and one alarm is set for the
-    earliest of them.
-    """
 
-    def __init__(self, env: simpy.Environment, step: int, difs: int) -> None:
-        self.env, self.step, self.difs = env, step, difs
-        self.senders = 0
-        self.quiet_since = 0
-        self._steps_before = 0  # the count when the present quiet began
-        self._waiting: list[tuple[int, int, simpy.Event]] = []
-        self._tickets = count()
-        self._alarm: Wake | None = None
-        self._due = self._target = 0
+@inline
+def quiet_for(net: Net, place: int, channel: int) -> int:
+    """The ticks for which it has been idle, or -1. A transmission that starts on this very tick is not yet heard."""
+    carrier, now = net.carriers[place, channel], net.clock[0].now
+    if carrier.senders:
+        return carrier.was_quiet if carrier.busy_since == now else -1
+    return max(now - carrier.quiet_since, -1)
 
-    def countdown(self, steps: int) -> simpy.Event:
-        """An event for when so many more idle steps have passed."""
-        done = simpy.Event(self.env)
-        target = self._steps_before + steps + (0 if self.senders else self._steps_begun())
-        heappush(self._waiting, (target, next(self._tickets), done))
-        if not self.senders and (self._alarm is None or target < self._target):
-            self._set_alarm()
-        return done
 
-    def occupy(self) -> None:
-        if not self.senders:
-            self._steps_before += self._steps_begun()
-            # Noticing a carrier takes one step, so a backoff that ends sooner still does.
-            if self._due - self.env.now >= self.step:
-                self._cancel_alarm()
-        self.senders += 1
+@inline
+def occupy(net: Net, place: int, channel: int, sender: int) -> None:
+    clock, carrier, listening = net.clock[0], net.carriers[place, channel], net.listening[place]
+    if carrier.senders:
+        carrier.overlapped = True
+        if clock.now - carrier.busy_since < listening.step:
+            carrier.decoding = -1  # Two preambles at once are mere noise.
+    else:
+        quiet = clock.now - carrier.quiet_since
+        carrier.steps_before += _steps_begun(listening, quiet + listening.counts_busy_step)
+        carrier.busy_since, carrier.was_quiet = clock.now, max(quiet, -1)
+        carrier.decoding, carrier.overlapped = sender, False
+        # Noticing a carrier takes one step, so a backoff that ends sooner still does.
+        timer = clock.first_station + carrier.first
+        if carrier.first >= 0 and due_at(net, timer) - clock.now >= listening.step:
+            set_timer(net, timer, NEVER)
+    carrier.senders += 1
+    carrier.starts += 1
 
-    def release(self) -> None:
-        self.senders -= 1
-        if not self.senders:
-            self.quiet_since = self.env.now  # type: ignore[assignment]
-            self._set_alarm()
 
-    def _steps_begun(self) -> int:
-        return max(0, -((self.quiet_since + self.difs - self.env.now) // self.step))  # type: ignore[return-value]
+@inline
+def release(net: Net, place: int, channel: int, sender: int, reserved: int, if_garbled: int) -> None:
+    """Those who decoded the frame keep off for `reserved` ticks more. If `if_garbled` is -1, all who hear it do."""
+    carrier = net.carriers[place, channel]
+    if if_garbled >= 0:
+        reserved = 0 if carrier.decoding != sender else if_garbled if carrier.overlapped else reserved
+    carrier.quiet_since = max(carrier.quiet_since, net.clock[0].now + reserved)
+    carrier.senders -= 1
+    if not carrier.senders:
+        _set_alarm(net, place, carrier)
 
-    def _set_alarm(self) -> None:
-        self._cancel_alarm()
-        if self._waiting:
-            self._target = self._waiting[0][0]
-            self._due = self.quiet_since + self.difs + max(0, self._target - self._steps_before) * self.step
-            self._alarm = Wake(self.env, self._due - self.env.now, ACT)  # type: ignore[arg-type]
-            self._alarm.callbacks.append(self._ring)
 
-    def _cancel_alarm(self) -> None:
-        if self._alarm is not None:
-            self._alarm.callbacks.clear()
-            self._alarm = None
+@inline
+def _set_alarm(net: Net, place: int, carrier: Any) -> None:
+    if carrier.first >= 0:
+        clock, listening = net.clock[0], net.listening[place]
+        steps = max(0, net.stations[carrier.first].target - carrier.steps_before)
+        due = carrier.quiet_since + listening.difs + steps * listening.step
+        set_timer(net, clock.first_station + carrier.first, max(due, clock.now))
 
-    def _ring(self, alarm: simpy.Event) -> None:
-        self._alarm = None
-        while self._waiting and self._waiting[0][0] <= self._target:
-            heappop(self._waiting)[2].succeed()
-        if not self.senders:  # Those who won may yet hold back.
-            self._set_alarm()
+
+@inline
+def count_down(net: Net, user: int, channel: int, steps: int) -> None:
+    """The user's timer fires when so many more idle steps have passed."""
+    clock, station = net.clock[0], net.stations[user]
+    carrier, listening = net.carriers[station.place, channel], net.listening[station.place]
+    begun = 0 if carrier.senders else _steps_begun(listening, clock.now - carrier.quiet_since)
+    station.target, station.left, station.right = carrier.steps_before + begun + steps, -1, -1
+    before = carrier.first
+    carrier.first = _merge(net, before, user)
+    if carrier.first == user:
+        if before >= 0:
+            set_timer(net, clock.first_station + before, NEVER)
+        if not carrier.senders:
+            _set_alarm(net, station.place, carrier)
+
+
+@inline
+def counted_down(net: Net, user: int, channel: int) -> None:
+    """Those who waited for the same count follow on this tick, whatever the user does."""
+    clock, station = net.clock[0], net.stations[user]
+    carrier = net.carriers[station.place, channel]
+    carrier.first = _merge(net, station.left, station.right)
+    if carrier.first >= 0 and net.stations[carrier.first].target <= station.target:
+        set_timer(net, clock.first_station + carrier.first, clock.now)
+    elif not carrier.senders:
+        _set_alarm(net, station.place, carrier)
+
+
+@inline
+def _merge(net: Net, one: int, other: int) -> int:
+    """Of two with one target, the one from the first heap stays ahead."""
+    stations, first, last = net.stations, -1, -1
+    while one >= 0 or other >= 0:
+        if one < 0 or (other >= 0 and stations[other].target < stations[one].target):
+            one, other = other, one
+        if last < 0:
+            first = one
+        else:
+            stations[last].left = one
+        if other < 0:
+            break
+        last, one = one, stations[one].right
+        stations[last].right = stations[last].left
+    return first

@@ -1,6 +1,7 @@
-"""The order of simultaneous events.
+"""Timers, the order of simultaneous events, and handing over to a MAC, a policy or Python.
 
-SimPy would take them in the order in which they were scheduled. Here each belongs to a phase, and within one tick:
+Everything that can happen next has a timer of its own, which is moved and never withdrawn, so no event goes stale.
+Of the timers that are due on one tick the lowest fires first, and they are numbered so that:
 
 1. transmissions and ACKs end, and their packets leave the queue;
 2. the warm-up or the run ends;
@@ -11,22 +12,65 @@ SimPy would take them in the order in which they were scheduled. Here each belon
 So every interval holds its first tick and not its last, and radios that start on the same tick collide.
 """
 
-from collections.abc import Generator
-from typing import Any, TypeVar
+from osasim.compiling import inline
+from osasim.network.state import Net
+from osasim.ticks import NEVER
 
-import simpy
-
-# Priorities 0 and 1 are SimPy's own, and mean "at once".
+# As SimPy's priorities, they come after its own 0 and 1.
 END, MEASURE, PRIMARY, ARRIVE, ACT = range(2, 7)
 
-Result = TypeVar("Result")
-Steps = Generator[simpy.Event, Any, Result]
-"""A process, or a part of one to `yield from`."""
+NOTHING, OBEY, CHOSEN, VETOED, FED = range(-1, 4)
+"""What the handlers do once a stage has been played."""
+PAUSE, WIDEN_LINES, EMPTY_LOG, STUCK = range(4)
+"""The stages that every run has, all played by Python."""
+READY, WOKE, SENSED, BACKED_OFF, SENT = range(5)
+"""What a MAC is told."""
+RESTING, BUSY, SLEEPING, LISTENING, STARTING, TUNING, SENSING, DEFERRING, COUNTING, HOLDING, LAUNCHING = range(11)
+"""What a station is doing, and so what its timer means."""
 
 
-class Wake(simpy.Event):
-    """SimPy's `Timeout`, with a phase."""
+@inline
+def set_timer(net: Net, timer: int, due: int) -> None:
+    timers, clock = net.timers, net.clock[0]
+    if timer == clock.fired:
+        clock.fired = -1
+    node = len(timers) // 2 + timer
+    timers[node].due = due
+    while node > 1:
+        rival = timers[node ^ 1]
+        loses = rival.due < due + (node & 1)  # A tie goes to the left.
+        due, timer = rival.due if loses else due, rival.timer if loses else timer
+        node >>= 1
+        if timers[node].due == due and timers[node].timer == timer:
+            break
+        timers[node].due, timers[node].timer = due, timer
 
-    def __init__(self, env: simpy.Environment, delay: int, phase: Any) -> None:
-        self.env, self.callbacks, self._value, self._ok = env, [], None, True
-        env.schedule(self, phase, delay)
+
+@inline
+def due_at(net: Net, timer: int) -> int:
+    return NEVER if timer == net.clock[0].fired else net.timers[len(net.timers) // 2 + timer].due
+
+
+@inline
+def after(tick: int, duration: float) -> int:
+    return tick + int(duration + 0.5) if duration < NEVER - tick else NEVER
+
+
+@inline
+def wake(net: Net, user: int, due: int, doing: int) -> None:
+    net.stations[user].doing = doing
+    set_timer(net, net.clock[0].first_station + user, due)
+
+
+@inline
+def hand_over(net: Net, stage: int, row: int, then: int) -> None:
+    """A handler's last act. The loop plays the stage, and then carries on with `then`."""
+    clock = net.clock[0]
+    clock.stage, clock.row, clock.then = stage, row, then
+
+
+@inline
+def tell(net: Net, user: int, event: int) -> None:
+    """Likewise a last act: the user's MAC hears of the event, and says what to do next."""
+    clock = net.clock[0]
+    net.stations[user].doing, clock.user, clock.event = BUSY, user, event

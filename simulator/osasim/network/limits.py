@@ -7,8 +7,8 @@ from osasim.errors import InputError, TooLargeError
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 
-MAX_EVENTS = 10**11
-"""In all replications: weeks of one core."""
+MAX_EVENTS = 10**12
+"""In all replications: days of one core."""
 MAX_ROTATION = 256
 
 
@@ -20,8 +20,6 @@ def check_network(scenario: Scenario, policies: list[ListedPolicy], benchmark: L
                     f"policy {listed.label!r} steers all users in step, slot by slot, but the users of a network "
                     "each choose when they have a packet" + "; name another regret_against" * (listed is benchmark)
                 )
-            if policy.send:
-                raise InputError(f"policy {listed.label!r} has a send method, but in a network the MAC decides that")
             if policy.collision_cap is not None and scenario.band.size > MAX_ROTATION:
                 raise TooLargeError(
                     f"policy {listed.label!r}: a collision_cap is solved for at most {MAX_ROTATION} channels"
@@ -35,14 +33,15 @@ def check_network(scenario: Scenario, policies: list[ListedPolicy], benchmark: L
 
 def rough_events(scenario: Scenario) -> float:
     """The packets and the primary users' periods of one replication, to an order of magnitude."""
-    traffic, users, band, length = scenario.traffic, scenario.users.count, scenario.band, scenario.slot_length
-    if traffic.rate is not None:
-        per_slot = np.mean(traffic.rate) * users * (1 if traffic.arrivals == "bernoulli" else length)
-    elif traffic.packet_bits:
-        fastest = band.bandwidth.max() * length
-        per_slot = users * max(fastest / np.min(traffic.packet_bits.average), scenario.mac.keeps_to_slots)
-    else:
-        per_slot = users
+    band, length, per_slot = scenario.band, scenario.slot_length, 0.0
+    for _, users, traffic, mac, *_ in scenario.groups:
+        if traffic.rate is not None:
+            per_slot += np.mean(traffic.rate) * len(users) * (1 if traffic.arrivals == "bernoulli" else length)
+        elif traffic.packet_bits:
+            fastest = band.bandwidth.max() * length
+            per_slot += len(users) * max(fastest / np.min(traffic.packet_bits.average), mac.keeps_to_slots)
+        else:
+            per_slot += len(users)
     for group in band.sensed:
         if isinstance(group, OnOffChannels):
             per_slot += sum(length / (renewal.mean_idle + renewal.mean_busy) for renewal in group.renewals())

@@ -1,130 +1,156 @@
-"""The primary users of one replication.
+"""Primary users as they come and go, what radios make of them, and the harm that is done to them."""
 
-They never react to the radios, so their history is drawn ahead in batches and looked up. A change wakes SimPy only
-when some radio is waiting for it, and what lies in the past is forgotten.
-"""
+from typing import Any
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from functools import partial
+from osasim.channels.shapes import draw
+from osasim.compiling import inline
+from osasim.network import notes
+from osasim.network.clock import FED, HOLDING, after, hand_over, set_timer, wake
+from osasim.network.notes import note
+from osasim.network.sources import failures_before
+from osasim.network.state import Net
+from osasim.sensing.outcome import SEEN_BUSY, SENSED_IDLE, detect
+from osasim.streams import random_bits, uniform
+from osasim.ticks import NEVER
 
-import numpy as np
-
-from osasim.channels.group import WORD, Draw, SensedChannels, unpack
-from osasim.channels.on_off import OnOffChannels
-from osasim.channels.renewal import Renewal
-from osasim.scenario import Scenario
-from osasim.schema import Integers
-from osasim.streams import Role, generator
-from osasim.ticks import NEVER, ticks
-
-_BLOCK_STATES = 2**18  # slots x channels
+CLEAR, HIT, PASSED_OVER = 1 << 8, 1 << 9, 1 << 10
+"""Beside the flags of `osasim.sensing.outcome`: the access rule allows sending, and no handoff has followed; the
+transmission overlaps a primary user; another channel was used in place of this one."""
 
 
-class Primary:
-    """One channel's primary user. Its busy periods are [edges[0], edges[1]), [edges[2], edges[3]) and so on.
-
-    `now` never falls from one call to the next. The counts are for the ticks of `measured`.
-    """
-
-    draw_more: Callable[[int], None]
-
-    def __init__(self, measured: range) -> None:
-        self.measured = measured
-        self.edges: list[int] = []
-        self.known_until = 0
-        self.busy_periods = self.periods_hit = self.ticks_hit = 0
-        self._last_hit, self._hit_until = -1, measured.start
-
-    def extend(self, changes: Integers, known_until: int, now: int) -> None:
-        """Add the changes that come before `known_until`."""
-        ends_first = len(self.edges) % 2
-        starts, ends = changes[ends_first::2], changes[1 - ends_first :: 2]
-        self.busy_periods += int(starts.searchsorted(self.measured.stop) - ends.searchsorted(self.measured.start + 1))
-        past = bisect_right(self.edges, now) + int(changes.searchsorted(now + 1))
-        past -= past % 2
-        self.edges = self.edges[past:] + changes[max(0, past - len(self.edges)) :].tolist()
-        self.known_until = known_until
-
-    def look_ahead(self, now: int, until: int) -> None:
-        while self.known_until <= until:
-            self.draw_more(now)
-
-    def idle_at(self, now: int) -> bool:
-        if self.known_until <= now:
-            self.look_ahead(now, now)
-        return not bisect_right(self.edges, now) & 1
-
-    def unchanged_until(self, now: int, at_least: int = 0) -> int:
-        """The next change or, if that is not drawn yet, some tick before it that is beyond `at_least`."""
-        self.look_ahead(now, max(now, at_least))
-        place = bisect_right(self.edges, now)
-        return self.edges[place] if place < len(self.edges) else self.known_until
-
-    def disturb(self, now: int, end: int) -> bool:
-        """Count the harm that sending until `end` does, and say whether it meets a busy period."""
-        end = min(end, self.measured.stop)
-        if self.known_until <= end:
-            self.look_ahead(now, end)
-        edges, met = self.edges, False
-        place = bisect_right(edges, now) & ~1
-        while place < len(edges) and (start := edges[place]) < end:
-            met, stop = True, min(end, edges[place + 1]) if place + 1 < len(edges) else end
-            # Time that an earlier transmission covers is not counted again.
-            if (fresh := stop - max(start, now, self._hit_until)) > 0:
-                self.ticks_hit += fresh
-                self.periods_hit += start != self._last_hit
-                self._last_hit, self._hit_until = start, stop
-            place += 2
-        return met
+@inline
+def sounds_idle(net: Net, user: int, channel: int) -> bool:
+    """What a perfect detector would say."""
+    return not (net.channels[channel].busy and net.links[user, channel].hears)
 
 
-def make_primaries(scenario: Scenario, replication: int, measured: range) -> list[Primary]:
-    band = scenario.band
-    primaries = [Primary(measured) for _ in range(band.size)]
-    for group, channels in zip(band.sensed, band.numbers, strict=True):
-        own = primaries[channels.start : channels.stop]
-        if isinstance(group, OnOffChannels):
-            for primary, renewal, channel in zip(own, group.renewals(), channels, strict=True):
-                _draw_periods(primary, renewal, generator(scenario.seed, Role.CHANNEL, channel, replication))
-        else:
-            draw = band.draw(scenario.seed, range(replication, replication + 1), channels, scenario.slots)
-            draw_more = partial(_draw_block, own, _blocks(group, draw, scenario.slots, ticks(scenario.slot_length)))
-            for primary in own:
-                primary.draw_more = draw_more
-    return primaries
+@inline
+def detected(net: Net, user: int, number: int) -> int:
+    """The flags that the detector gives now."""
+    channel, station = net.channels[number], net.stations[user]
+    seen_idle = clear = sounds_idle(net, user, number)
+    if not channel.perfect:
+        chances, key = (channel.false_alarm, channel.miss, channel.trusting, channel.defiant), station.detector_key
+        seen_idle, clear = detect(chances, seen_idle, uniform(key, station.looks), uniform(key, station.looks + 1))
+        station.looks += 2
+    return SEEN_BUSY | seen_idle * SENSED_IDLE | (CLEAR if clear and net.links[user, number].rate else 0)
 
 
-def _draw_periods(primary: Primary, renewal: Renewal, rng: np.random.Generator) -> None:
-    batches = renewal.changes(rng)
-
-    def draw_more(now: int) -> None:
-        changes = next(batches)
-        primary.extend(changes, int(changes[-1]) + 1, now)
-
-    primary.draw_more = draw_more
-
-
-Block = tuple[list[Integers], int]
-"""The ticks at which each channel changes, and the tick at which the block ends."""
+@inline
+def look(net: Net, user: int, channel: int) -> int:
+    """The same at the end of the sensing time, where it is counted and logged."""
+    flags = detected(net, user, channel)
+    if net.channels[channel].busy and net.links[user, channel].meets:
+        for counts in (net.counts[user], net.counts[len(net.stations) + channel]):
+            counts.looks_at_busy += 1
+            counts.sends_on_busy += flags & CLEAR != 0
+    note(net, notes.SENSED_IDLE if flags & SENSED_IDLE else notes.SENSED_BUSY, channel, user, net.clock[0].sense)
+    return flags
 
 
-def _draw_block(primaries: list[Primary], blocks: Iterator[Block], now: int) -> None:
-    changes, end = next(blocks)
-    for primary, own in zip(primaries, changes, strict=True):
-        primary.extend(own, end, now)
+@inline
+def found_busy(flags: int) -> int:
+    """The flags of a look that the primary user's return has overtaken."""
+    return flags & ~(CLEAR | SENSED_IDLE)
 
 
-def _blocks(group: SensedChannels, draw: Draw, slots: int, slot_ticks: int) -> Iterator[Block]:
-    """The histories that the slotted engine plays."""
-    fill, channels = group.occupancy(draw), len(draw.channels)
-    length = max(_BLOCK_STATES // channels // WORD, 4) * WORD
-    before = np.ones((channels, 1), np.uint8)
-    for first in range(0, slots, length):
-        rows = min(length, slots - first)
-        words = np.zeros((-(-rows // WORD), channels, 1), np.uint64)
-        fill(words, first)
-        idle = unpack(words, rows)[:, :, 0].T
-        changed, before = idle != np.hstack([before, idle[:, :-1]]), idle[:, -1:]
-        end = (first + rows) * slot_ticks if first + rows < slots else NEVER + 1
-        yield [(first + own.nonzero()[0]) * slot_ticks for own in changed], end
+@inline
+def notice_return(net: Net, user: int, sender: Any, since: int) -> None:
+    """A radio that has been listening may detect a primary user who came back meanwhile."""
+    if sender.flags & CLEAR and not sounds_idle(net, user, sender.channel):
+        returned = net.channels[sender.channel].since > since
+        if returned and not detected(net, user, sender.channel) & CLEAR:
+            sender.flags = found_busy(sender.flags)
+
+
+@inline
+def attend(net: Net, number: int) -> None:
+    """Join the list of the senders that the channel's next change concerns."""
+    sender = net.senders[number]
+    channel = net.channels[sender.channel]
+    sender.next, sender.previous = channel.attending, -1
+    if channel.attending >= 0:
+        net.senders[channel.attending].previous = number
+    channel.attending = number
+
+
+@inline
+def stop_attending(net: Net, number: int) -> None:
+    sender = net.senders[number]
+    if sender.previous >= 0:
+        net.senders[sender.previous].next = sender.next
+    else:
+        net.channels[sender.channel].attending = sender.next
+    if sender.next >= 0:
+        net.senders[sender.next].previous = sender.previous
+
+
+@inline
+def count_harm(net: Net, channel: Any, change: int) -> None:
+    """Time that several transmissions cover counts once."""
+    now = net.clock[0].now
+    if channel.busy and channel.harming and now > channel.accounted:
+        channel.ticks_hit += now - channel.accounted
+        channel.periods_hit += not channel.hit_before
+        channel.hit_before = True
+    channel.harming, channel.accounted = channel.harming + change, now
+
+
+@inline
+def meet_primary(net: Net, user: int, number: int, first_look: int) -> None:
+    """A sender is on the air while the channel is busy. With a handoff, its detector looks until it notices."""
+    now, sender, station = net.clock[0].now, net.senders[number], net.stations[user]
+    group, link, stop = net.groups[station.group], net.links[user, sender.channel], sender.end
+    if group.hands_off and link.hears:
+        if sender.detected == NEVER:
+            misses = failures_before(station.detector_key, station.looks, 1 - net.channels[sender.channel].miss)
+            station.looks += 1
+            sender.returned, sender.detected = min(sender.returned, now), after(first_look, misses * group.look)
+        stop = min(stop, sender.detected + group.vacate)
+        set_timer(net, number, stop)
+    if link.meets and stop > now:
+        sender.flags |= HIT
+
+
+@inline
+def on_primary(net: Net, number: int) -> None:
+    clock, channel = net.clock[0], net.channels[number]
+    if channel.feed >= 0 and channel.edge == channel.edges:
+        hand_over(net, channel.feed, clock.now // clock.slot, FED)
+        clock.user = number
+        return
+    count_harm(net, channel, 0)
+    channel.busy, channel.since, channel.hit_before = not channel.busy, clock.now, False
+    channel.busy_periods += channel.busy
+    note(net, notes.BUSY if channel.busy else notes.IDLE, number, -1, 0)
+    attending = channel.attending
+    while attending >= 0:
+        user, sender = attending // clock.picks, net.senders[attending]
+        if net.stations[user].doing == HOLDING:
+            wake(net, user, clock.now, HOLDING)
+        elif channel.busy:
+            meet_primary(net, user, attending, clock.now)
+        elif clock.now <= sender.detected < NEVER:  # It left unnoticed.
+            sender.detected = NEVER
+            set_timer(net, attending, sender.end)
+        attending = sender.next
+    if channel.feed >= 0:
+        channel.edge += 1
+        due = net.edges[channel.edge]
+    else:
+        law, mean = (channel.busy_law, channel.mean_busy) if channel.busy else (channel.idle_law, channel.mean_idle)
+        channel.periods += 1
+        due = after(clock.now, max(1.0, mean * draw(net.laws, law, random_bits(channel.key, channel.periods))))
+    set_timer(net, clock.first_primary + number, due)
+
+
+@inline
+def on_fed(net: Net, number: int) -> None:
+    """A channel's list of changes ends with the tick at which the next is made. That of its whole group just was."""
+    feed = net.channels[number].feed
+    while number < len(net.channels) and net.channels[number].feed == feed:
+        channel = net.channels[number]
+        channel.edge = channel.first_edge
+        channel.edges = channel.edge + net.edges[channel.edge - 1]
+        set_timer(net, net.clock[0].first_primary + number, net.edges[channel.edge])
+        number += 1

@@ -1,169 +1,196 @@
-"""A user's packets, from their arrival until they are delivered or lost."""
+"""A user's packets, from their arrival until they are delivered or lost.
 
-from bisect import insort
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from operator import attrgetter
+First come, first served, and a packet that is being sent still takes up its place. A line that nobody leaves early
+is replayed: its packets are drawn a second time as they leave it, so even an unstable one takes no memory.
+"""
 
-from osasim.log import Event
-from osasim.network.clock import ARRIVE, Steps, Wake
-from osasim.network.counters import Counters
-from osasim.network.sources import Arrival, arrivals, sizes
-from osasim.network.world import World
-from osasim.ticks import NEVER, ticks
+from typing import Any
 
+from osasim.compiling import inline
+from osasim.network import notes
+from osasim.network.clock import NOTHING, READY, RESTING, WIDEN_LINES, due_at, hand_over, set_timer, tell
+from osasim.network.notes import count_delay, delay_bin, note
+from osasim.network.sources import draw_next, size_of
+from osasim.network.state import Net
+from osasim.ticks import NEVER
 
-@dataclass(slots=True)
-class Packet:
-    arrival: int
-    unsent: float  # in the unit of `Arrival`
-    reward: float = 0.0  # earned by the parts that got through
-    failures: int = 0
+FREE, TRIED, TAKEN = range(3)
 
 
-class Replay:
-    """A line that nobody leaves early. It draws its packets a second time, so even an unstable one takes no memory."""
-
-    def __init__(self, again: Iterator[Arrival]) -> None:
-        self._again, self._length = again, 0
-
-    def __len__(self) -> int:
-        return self._length
-
-    def append(self, arrival: Arrival) -> None:
-        self._length += 1
-
-    def popleft(self) -> Arrival:
-        self._length -= 1
-        return next(self._again)
+@inline
+def on_arrival(net: Net, user: int) -> None:
+    clock, station, source = net.clock[0], net.stations[user], net.sources[user, 0]
+    if station.saturated:
+        # It has a packet for each channel that it can send on, and gets another when one leaves.
+        for _ in range(1 if clock.uses_one else clock.picks):
+            _replace(net, user)
+        return
+    if station.replays and not station.line:
+        net.sources[user, 1] = source
+    admit(net, user, 0.0 if station.replays else size_of(net, user, source.number))
+    draw_next(net, user, source)
+    set_timer(net, clock.first_arrival + user, source.tick)
 
 
-class Queue:
-    """First come, first served. A packet that is being sent still takes up its place."""
+@inline
+def _replace(net: Net, user: int) -> None:
+    source = net.sources[user, 0]
+    source.number += 1
+    admit(net, user, size_of(net, user, source.number))
 
-    def __init__(self, world: World, user: int, counters: Counters) -> None:
-        traffic, stay = world.scenario.traffic, world.stays[user]
-        self.world, self.env, self.user, self.counters = world, world.env, user, counters
-        self.held = self._counted_until = 0
-        self.next_arrival = stay.start
-        self._capacity = traffic.buffer or NEVER
-        self._patience = ticks(traffic.deadline) if traffic.deadline else NEVER
-        self._closes = stay.stop if stay.stop < world.measured.stop and not traffic.saturated else NEVER
-        self._expiring = min(self._patience, self._closes) < NEVER
-        self._begun: list[Packet] = []  # tried already, oldest first
-        self._line: deque[Arrival] | Replay = deque()
-        self._endless = sizes(world.scenario, user, world.replication) if traffic.saturated else None
-        if self._endless:
-            self.env.process(self._fill(self._endless))
-            return
-        draw = partial(arrivals, world.scenario, user, world.replication, stay)
-        if not (traffic.buffer or self._expiring):
-            self._line = Replay(draw())
-        self.env.process(self._source(draw()))
 
-    def _source(self, packets: Iterator[Arrival]) -> Steps[None]:
-        now = 0
-        for arrival in packets:
-            tick = self.next_arrival = arrival[0]
-            if tick > now or not now:
-                yield Wake(self.env, tick - now, ARRIVE)
-            now = tick
-            self._admit(arrival)
+@inline
+def admit(net: Net, user: int, size: float) -> None:
+    station, now = net.stations[user], net.clock[0].now
+    net.counts[user].arrivals += 1
+    note(net, notes.ARRIVED, -1, user, 0)
+    if station.held >= net.groups[station.group].capacity:
+        net.counts[user].lost_to_buffer += 1
+        note(net, notes.LOST_TO_BUFFER, -1, user, 0)
+        return
+    count_held(net, user, 1)
+    station.line += 1
+    if not station.replays:
+        waiting = net.lines[user, (station.head + station.line - 1) & (net.lines.shape[1] - 1)]
+        waiting.arrival, waiting.size = now, size
+        if station.line == net.lines.shape[1]:
+            hand_over(net, WIDEN_LINES, user, NOTHING)
+    _watch(net, user, now)
+    if station.doing == RESTING:
+        tell(net, user, READY)
 
-    def _fill(self, endless: Iterator[float]) -> Steps[None]:
-        """A saturated user has a packet for each channel that it can send on, and gets another when one leaves."""
-        yield Wake(self.env, self.next_arrival, ARRIVE)
-        sensing = self.world.scenario.sensing
-        for _ in range(sensing.per_slot if sensing.use == "all" else 1):
-            self._admit((self.next_arrival, next(endless)))
 
-    def _admit(self, arrival: Arrival) -> None:
-        now = arrival[0]
-        if self._expiring:
-            self._expire(now)
-        self.counters.arrivals += 1
-        self._note(now, "source", "arrived")
-        if self.held < self._capacity:
-            self._count(now, 1)
-            self._line.append(arrival)
+@inline
+def count_held(net: Net, user: int, change: int) -> None:
+    clock, station, counts = net.clock[0], net.stations[user], net.counts[user]
+    if station.held:
+        elapsed = float(clock.now - station.counted_until)
+        counts.queue_area += station.held * elapsed
+        counts.backlogged += elapsed
+    station.held, station.counted_until = station.held + change, clock.now
+    if station.watched:
+        count_all_held(net, change)
+
+
+@inline
+def count_all_held(net: Net, change: int) -> None:
+    clock = net.clock[0]
+    area = clock.held * float(clock.now - clock.held_since)
+    clock.held_area += area
+    clock.held_squares += clock.held * area
+    clock.held, clock.held_since = clock.held + change, clock.now
+
+
+@inline
+def oldest_tried(net: Net, user: int) -> int:
+    picks, oldest = net.clock[0].picks, -1
+    for place in range(user * picks, (user + 1) * picks):
+        packet = net.packets[place]
+        if packet.state == TRIED and (oldest < 0 or packet.arrival < net.packets[oldest].arrival):
+            oldest = place
+    return oldest
+
+
+@inline
+def has_packet(net: Net, user: int) -> bool:
+    return net.stations[user].line > 0 or oldest_tried(net, user) >= 0
+
+
+@inline
+def _first_in_line(net: Net, user: int) -> int:
+    station = net.stations[user]
+    return net.sources[user, 1].tick if station.replays else net.lines[user, station.head].arrival
+
+
+@inline
+def _leave_line(net: Net, user: int) -> float:
+    """Gives the packet's size."""
+    station = net.stations[user]
+    station.line -= 1
+    if station.replays:
+        size = size_of(net, user, net.sources[user, 1].number)
+        if station.line:
+            draw_next(net, user, net.sources[user, 1])
+        return size
+    size = net.lines[user, station.head].size
+    station.head = (station.head + 1) & (net.lines.shape[1] - 1) if station.line else 0
+    return size
+
+
+@inline
+def take(net: Net, user: int) -> int:
+    place = oldest_tried(net, user)
+    if place < 0:
+        place = user * net.clock[0].picks
+        while net.packets[place].state != FREE:
+            place += 1
+        packet = net.packets[place]
+        packet.arrival, packet.failures, packet.reward = _first_in_line(net, user), 0, 0.0
+        packet.unsent = _leave_line(net, user)
+    net.packets[place].state = TAKEN
+    return place
+
+
+@inline
+def _expiry(net: Net, user: int, arrival: int) -> int:
+    """A user's leaving is a deadline for all its packets."""
+    station = net.stations[user]
+    return min(arrival + net.groups[station.group].patience, station.closes)
+
+
+@inline
+def _watch(net: Net, user: int, arrival: int) -> None:
+    """The timer may be early, if the packet that it was set for has left."""
+    expiry, timer = _expiry(net, user, arrival), net.clock[0].first_deadline + user
+    if expiry < NEVER and expiry < due_at(net, timer):
+        set_timer(net, timer, expiry)
+
+
+@inline
+def on_deadline(net: Net, user: int) -> None:
+    clock, place = net.clock[0], oldest_tried(net, user)
+    if place < 0 and not net.stations[user].line:
+        return
+    arrival = net.packets[place].arrival if place >= 0 else _first_in_line(net, user)
+    expiry = _expiry(net, user, arrival)
+    if expiry <= clock.now:
+        if place >= 0:
+            net.packets[place].state = FREE
         else:
-            self.counters.lost_to_buffer += 1
-            self._note(now, "queue", "lost: buffer")
+            _leave_line(net, user)
+        net.counts[user].lost_to_deadline += 1
+        count_held(net, user, -1)
+        note(net, notes.LOST_TO_DEADLINE, -1, user, clock.now - arrival)
+    set_timer(net, clock.first_deadline + user, max(expiry, clock.now))
 
-    def ready(self, now: int) -> bool:
-        """Whether there is a packet to take."""
-        if self._expiring:
-            self._expire(now)
-        return bool(self._begun or self._line)
 
-    @property
-    def failures(self) -> int:
-        """Those of the next packet."""
-        return self._begun[0].failures if self._begun else 0
-
-    def take(self) -> Packet:
-        return self._begun.pop(0) if self._begun else Packet(*self._line.popleft())
-
-    def put_back(self, packet: Packet, now: int) -> None:
-        if self._expiring and self._expiry(packet.arrival) <= now:
-            self.counters.lost_to_deadline += 1
-            self._remove(packet, now, "lost: deadline")
-        else:
-            insort(self._begun, packet, key=attrgetter("arrival"))
-
-    def give_up(self, packet: Packet, now: int) -> None:
-        self.counters.lost_to_retries += 1
-        self._remove(packet, now, "lost: retries")
-
-    def deliver(self, packet: Packet, now: int) -> None:
-        if self._expiring and self._expiry(packet.arrival) < now:
-            self.put_back(packet, now)
-            return
-        counters, delay = self.counters, now - packet.arrival
-        counters.delivered += 1
-        counters.delivered_reward += packet.reward
-        counters.delay += delay
-        self.world.delays.add(delay)
-        self._remove(packet, now, "delivered")
-
-    def settle(self, now: int) -> None:
-        """Bring the counters up to date."""
-        self.ready(now)
-        self._count(now, 0)
-
-    def _remove(self, packet: Packet, now: int, event: str) -> None:
-        if self._expiring:
-            self._expire(now)
-        self._count(now, -1)
-        self._note(now, "queue", event, now - packet.arrival)
-        if self._endless:
-            self._admit((now, next(self._endless)))
-
-    def _expiry(self, arrival: int) -> int:
-        """A user's leaving is a deadline for all its packets."""
-        return min(arrival + self._patience, self._closes)
-
-    def _expire(self, now: int) -> None:
-        """Deadlines are no events: the packets that missed theirs are taken out, as of then, when next it matters."""
-        while self._begun or self._line:
-            arrival = self._begun[0].arrival if self._begun else self._line[0][0]  # type: ignore[index]
-            if (expiry := self._expiry(arrival)) > now:
-                break
-            self.take()
-            self.counters.lost_to_deadline += 1
-            self._count(expiry, -1)
-            self._note(expiry, "queue", "lost: deadline", expiry - arrival)
-
-    def _count(self, now: int, change: int) -> None:
-        if self.held:
-            elapsed = now - self._counted_until
-            self.counters.queue_area += self.held * elapsed
-            self.counters.backlogged += elapsed
-        self.held += change
-        self._counted_until = now
-
-    def _note(self, tick: int, process: str, event: str, duration: int = 0) -> None:
-        if self.world.log is not None:
-            self.world.log.append(Event(tick, process, event, None, self.user, duration))
+@inline
+def hand_back(net: Net, user: int, packet: Any, channel: int, whole: bool, given_up: bool) -> None:
+    """A packet that was taken is delivered on the channel if it is `whole`, is lost, or waits for another try."""
+    clock, counts, station = net.clock[0], net.counts[user], net.stations[user]
+    expiry, delay = _expiry(net, user, packet.arrival), clock.now - packet.arrival
+    if whole and expiry >= clock.now:
+        event, place = notes.DELIVERED, delay_bin(delay)
+        for own in (counts, net.counts[len(net.stations) + channel]):
+            own.delivered += 1
+            own.delivered_reward += packet.reward
+            own.delay += delay
+        count_delay(net, station.group, place)
+        if clock.user_rows:
+            count_delay(net, clock.user_rows + user, place)
+            count_delay(net, clock.channel_rows + channel, place)
+    elif given_up:
+        event = notes.LOST_TO_RETRIES
+        counts.lost_to_retries += 1
+    elif expiry <= clock.now:
+        event = notes.LOST_TO_DEADLINE
+        counts.lost_to_deadline += 1
+    else:
+        packet.state = TRIED
+        _watch(net, user, packet.arrival)
+        return
+    packet.state = FREE
+    count_held(net, user, -1)
+    note(net, event, -1, user, delay)
+    if station.saturated:
+        _replace(net, user)

@@ -1,140 +1,205 @@
-"""From the counts of one replication to its metrics."""
+"""From the counts of one replication to its metrics: of the whole network, and by group, user and channel."""
 
-import math
-from typing import Any, NamedTuple
+from collections import namedtuple
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from osasim.errors import InputError, suggestion
-from osasim.metrics import Curve, Mean, Measured, Metric, Quantile, Ratio, Samples, common
-from osasim.network.counters import Counters, rounded
-from osasim.network.stability import OVERLOAD, UNSTABLE, is_unstable, overloads
+from osasim.errors import TooLargeError
+from osasim.metrics import Curve, Mean, Measured, Metric, Quantile, Ratio, Samples
+from osasim.network.declarations import INTERFERENCE, cdf_ticks, declarations, named_percentiles, reported
+from osasim.network.settling import noted
+from osasim.network.state import COUNTS
 from osasim.network.world import World
 from osasim.scenario import Scenario
-from osasim.scenario.ranges import can_be_busy, can_hit_primary, reward_metrics
-from osasim.scenario.topology import Graph
-from osasim.schema import Floats, Integers
+from osasim.scenario.users import GroupedUsers
+from osasim.schema import Floats
 from osasim.ticks import TICKS, ticks
 
-_CDF_POINTS_PER_DECADE = 20
-_PERCENTILES = {50: "Median", 95: "95th percentile of", 99: "99th percentile of"}
+MOST_DISTRIBUTIONS = 2000
+_Counts = cast(Any, namedtuple("_Counts", COUNTS.names or ()))  # type: ignore[misc]
+_OF_WHOLE = ("unstable", "reward", "primary_throughput_loss", "primary_added_delay", *INTERFERENCE[1:])
+_OF_USER = ("throughput", "delay", "access_delay", "loss", "user_collision_probability")
+_OF_CHANNEL = ("throughput", "user_collision_probability", *INTERFERENCE)
 
 
 class Totals(NamedTuple):
-    measured: Floats  # [count of `Counters`, user] after the warm-up
+    measured: Floats  # as `World.counts`, after the warm-up
     whole_run: Floats
-    queued: int
+    batches: Any  # the marks at their ends
+
+
+class _Part(NamedTuple):
+    """Some users, or a channel: its rows of the counts, and of the delays."""
+
+    counts: tuple[int, ...]
+    delays: tuple[int, ...]
 
 
 class Report:
-    """Reports the metrics that a scenario calls for, and those that it names."""
+    def __init__(self, scenario: Scenario, unstable: Collection[int]) -> None:
+        self.scenario, self.unstable, self.slot = scenario, list(unstable), ticks(scenario.slot_length)
+        self.by_user = bool(named_percentiles(scenario))
+        if self.by_user and (rows := scenario.users.count + scenario.band.size) > MOST_DISTRIBUTIONS:
+            raise TooLargeError(
+                f"metrics: a percentile that is named is kept for each user and channel, of which there are {rows:,}; "
+                f"the limit is {MOST_DISTRIBUTIONS:,}"
+            )
+        self.slots = scenario.slots - scenario.warmup_slots
+        joins, leaves = scenario.users.stays()
+        self.present = (leaves.clip(max=scenario.slots) - joins.clip(min=scenario.warmup_slots)).clip(min=0) * self.slot
+        powers = [list(dict(group.radio.power).values()) for group in scenario.groups for _ in group.users]
+        self.powers = np.transpose(powers)
+        self.metrics: list[tuple[Metric, str, _Part]] = []
+        """Each with the name of its formula, and what that is applied to."""
+        self._declared, names = declarations(scenario), reported(scenario)
+        self._add_summary(names)
+        self._add_tables([name for name in names if not name.endswith("_user")])
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario, traffic, shared = scenario, scenario.traffic, scenario.users.count > 1
-        queues, limits = not traffic.saturated, (traffic.buffer, traffic.deadline, scenario.mac.retries)
-        self.delay = "delay" if queues else "access_delay"
-        uneven = isinstance(traffic.rate, list) or scenario.graph != Graph()
-        called_for = {
-            **dict.fromkeys(("throughput", "reward", "goodput", self.delay), True),
-            **{f"{self.delay}_p{percentile}": queues for percentile in _PERCENTILES},
-            "loss": queues or scenario.mac.retries is not None,
-            "loss_buffer": limits[0] is not None,
-            "loss_deadline": limits[1] is not None or (queues and scenario.users.leaves is not None),
-            "loss_retries": limits[2] is not None,
-            **dict.fromkeys(("queue_length", "unstable", "arrivals", "delivered", "dropped", "queued"), queues),
-            "energy_per_bit": traffic.packet_bits is not None or "power" in scenario.radio.model_fields_set,
-            "handoffs": scenario.mac.handoff != "none",
-            "switches": bool(scenario.radio.switch_time or scenario.sensing.switching_cost),
-            **dict.fromkeys(("interference_per_packet", "interference_per_busy_period", "interference_time"), True),
-            "primary_collisions": True,
-            "primary_collision_probability": can_hit_primary(scenario),
-            **dict.fromkeys(("user_collisions", "user_collision_probability", "fairness", "throughput_user"), shared),
-            f"{self.delay}_user": shared and queues and uneven,
-        }
-        if not queues:
-            called_for = {
-                name: wanted for name, wanted in called_for.items() if name not in ("queue_length", "unstable")
-            }
-        for name in set(scenario.metric_names) - {*called_for, "regret"}:
-            raise InputError(f"metrics: this network has no metric {name!r}; {suggestion(name, called_for)}")
-        self.cdf_ticks = _cdf_ticks(scenario)
-        declared = {metric.name: metric for metric in _declarations(scenario, self.delay)}
-        by_user = {"throughput_user": "throughput", f"{self.delay}_user": self.delay}
-        self.metrics: list[tuple[str, Metric]] = []
-        """Each with the name of the total that it is read from."""
-        for name in (name for name, wanted in called_for.items() if wanted or name in scenario.metric_names):
-            if name in by_user:
-                self.metrics += [(name, declared[by_user[name]].of_user(user)) for user in range(scenario.users.count)]
+    def _of_groups(self, wanted: Callable[[Any], bool]) -> _Part:
+        rows = tuple(row for row, group in enumerate(self.scenario.groups) if wanted(group))
+        return _Part(tuple(user for row in rows for user in self.scenario.groups[row].users), rows)
+
+    def _add(self, metric: Metric, formula: str, part: _Part) -> None:
+        """A channel's delays are those of any user."""
+        is_channel = metric.table == "channels"
+        grows = metric.needs_stability and any(is_channel or user in part.counts for user in self.unstable)
+        self.metrics.append((metric._replace(needs_stability=grows), formula, part))
+
+    def _add_summary(self, names: list[str]) -> None:
+        scenario, everyone = self.scenario, self._of_groups(lambda group: True)
+        queued = self._of_groups(lambda group: not group.traffic.saturated)
+        saturated = self._of_groups(lambda group: group.traffic.saturated)
+        for name in names:
+            if name.endswith("_user"):
+                for user in everyone.counts:
+                    self._add(self._declared[name[:-5]].of_user(user), name[:-5], _Part((user,), ()))
+            elif name.startswith(("primary_throughput", "primary_added")):
+                self._add(self._declared[name], name, self._of_groups(lambda group: group.primary))
             else:
-                self.metrics.append((name, declared[name]))
-        if queues:
-            x = tuple((self.cdf_ticks / TICKS).tolist())
+                of_queues = name.startswith(("delay", "queue_length"))
+                part = queued if of_queues else saturated if name.startswith("access_delay") else everyone
+                self._add(self._declared[name], "worst" if name in INTERFERENCE else name, part)
+        if scenario.has_queues:
+            self.cdf_ticks, x = (points := cdf_ticks(scenario)), tuple((points / TICKS).tolist())
             cdf = Metric("delay_cdf", "Share of delivered packets", "", 0, 1, "curve", x=x, needs_stability=True)
-            self.metrics.append((cdf.name, cdf))
-            self.metrics += [(OVERLOAD.name, OVERLOAD.of_user(user)) for user in range(scenario.users.count)]
+            self._add(cdf._replace(settles=self._declared["delay"].settles), cdf.name, queued)
 
-    def samples(self, world: World, counts: Totals) -> Measured:
-        each, total = Counters(*counts.measured), Counters(*counts.measured.sum(axis=1))
-        run, slots = Counters(*counts.whole_run.sum(axis=1)), len(world.measured) / world.slot
-        users, lost = self.scenario.users.count, total.lost_to_buffer + total.lost_to_deadline + total.lost_to_retries
-        finished, squares = lost + total.delivered, np.square(each.reward).sum()
-        present = np.array([len(range(max(stay.start, world.measured.start), stay.stop)) for stay in world.stays])
-        overload = overloads(each, present)
-        primaries = world.primaries
-        found: dict[str, Any] = {
-            "throughput": _mean(total.reward / slots),
-            "reward": _mean(run.discounted_reward),
-            "goodput": _mean(total.delivered_reward / slots),
-            self.delay: _ratio(total.delay / TICKS, total.delivered),
-            "loss": _ratio(lost, finished),
-            "loss_buffer": _ratio(total.lost_to_buffer, finished),
-            "loss_deadline": _ratio(total.lost_to_deadline, finished),
-            "loss_retries": _ratio(total.lost_to_retries, finished),
-            "queue_length": _mean(total.queue_area / len(world.measured) / users),
-            "unstable": _mean(any(map(is_unstable, overload[:, None]))),
-            "arrivals": _mean(run.arrivals),
-            "delivered": _mean(run.delivered),
-            "dropped": _mean(run.lost_to_buffer + run.lost_to_deadline + run.lost_to_retries),
-            "queued": _mean(counts.queued),
-            "energy_per_bit": _ratio(
-                self._energy(total, present.sum(dtype=float)), total.delivered_reward * world.slot
-            ),
-            "handoffs": _ratio(total.handoffs, finished),
-            "switches": _mean(total.switches / slots),
-            "interference_per_packet": _ratio(total.primary_collisions, total.transmissions),
-            "interference_per_busy_period": _ratio(
-                sum(each.periods_hit for each in primaries), sum(each.busy_periods for each in primaries)
-            ),
-            "interference_time": _ratio(
-                sum(each.ticks_hit for each in primaries), len(world.measured) * len(primaries)
-            ),
-            "primary_collisions": _ratio(total.primary_collisions, slots),
-            "primary_collision_probability": _ratio(total.sends_on_busy, total.looks_at_busy),
-            "user_collisions": _ratio(total.user_collisions, slots),
-            "user_collision_probability": _ratio(total.user_collisions, total.transmissions),
-            "fairness": _mean(total.reward**2 / squares / users if squares else 1.0),
-            "throughput_user": list(map(_mean, np.divide(each.reward, slots))),
-            f"{self.delay}_user": [_ratio(own.delay / TICKS, own.delivered) for own in map(Counters, *counts.measured)],
-            OVERLOAD.name: list(map(_mean, overload)),
-            **self._delay_distribution(world, total.delivered),
-        }
-        return {
-            metric: found[name] if metric.user is None else found[name][metric.user] for name, metric in self.metrics
-        }
+    def _add_tables(self, names: list[str]) -> None:
+        scenario, users, groups = self.scenario, self.scenario.users.count, len(self.scenario.groups)
+        percentiles = [name for name in names if self._declared[name].pooling == "quantile" and self.by_user]
 
-    def _energy(self, total: Counters, present: float) -> float:
-        """Watts times ticks."""
-        power = self.scenario.radio.power
-        asleep = max(0, present - total.sending - total.listening - total.switching)
-        awake = power.send * total.sending + power.listen * total.listening + power.switch * total.switching
-        return awake + power.sleep * asleep
+        def add(table: str, key: str | int, part: _Part, wanted: Collection[str], lacks: Any) -> None:
+            for name in (name for name in names if name in wanted and not name.startswith(lacks)):
+                self._add(self._declared[name]._replace(table=table, key=key), name, part)
 
-    def _delay_distribution(self, world: World, delivered: int) -> dict[str, Samples]:
-        delays, shares = world.delays.distribution()
-        sketch = Quantile.of(delays / TICKS, shares, delivered)
-        cdf = np.append(0 if len(delays) else np.nan, shares)[delays.searchsorted(self.cdf_ticks, "right"), None]
-        percentiles = {f"{self.delay}_p{rank}": sketch for rank in _PERCENTILES}
-        return {**percentiles, "delay_cdf": Curve(cdf, sketch.count)}
+        for row, group in enumerate(scenario.groups):
+            lacks = ("delay", "queue_length") if group.traffic.saturated else "access_delay"
+            if isinstance(scenario.users, GroupedUsers):
+                add("groups", group.name, _Part(tuple(group.users), (row,)), set(names) - set(_OF_WHOLE), lacks)
+            for user in group.users:
+                add("users", user, _Part((user,), (groups + user,)), (*_OF_USER, *percentiles), lacks)
+        # Where some users queue and others do not, the delays on a channel would mix the two.
+        delays = () if {"delay", "access_delay"} <= set(names) else ("delay", "access_delay", *percentiles)
+        for channel in range(scenario.band.size):
+            add("channels", channel, _Part((users + channel,), (groups + users + channel,)), _OF_CHANNEL + delays, ())
+
+    def samples(self, world: World, totals: Totals, alone: Totals | None) -> Measured:
+        """`alone` is the same replication with only the primary groups."""
+        sums: dict[int, _Sums] = {}
+        found: Measured = {}
+        for metric, formula, part in self.metrics:
+            own = sums.get(id(part)) or sums.setdefault(id(part), _Sums(self, world, totals, alone, part))
+            found[metric] = own.percentile(metric) if metric.pooling == "quantile" else _FORMULAS[formula](own, metric)
+        if self.scenario.has_queues and self.scenario.is_stationary:
+            backlogged = _Counts(*totals.measured[self.unstable].T).backlogged / (self.slots * self.slot)
+            found |= noted(totals.batches, backlogged.min(initial=1))
+        return found
+
+
+class _Sums:
+    """What one part of the network did in one replication."""
+
+    def __init__(self, report: Report, world: World, totals: Totals, alone: Totals | None, part: _Part) -> None:
+        self.report, self.world, self.totals, self.alone, self.part = report, world, totals, alone, part
+        self.rows, self.slots, self.ticks = list(part.counts), report.slots, report.slots * report.slot
+        self.total = total = self.summed(totals.measured)
+        self.lost = total.lost_to_buffer + total.lost_to_deadline + total.lost_to_retries
+        self.finished = self.lost + total.delivered
+
+    def summed(self, counts: Floats) -> Any:
+        return _Counts._make((counts[self.rows].sum(axis=0) if len(self.rows) > 1 else counts[self.rows[0]]).tolist())
+
+    @cached_property
+    def run(self) -> Any:
+        return self.summed(self.totals.whole_run)
+
+    @cached_property
+    def dropped(self) -> float:
+        return self.run.lost_to_buffer + self.run.lost_to_deadline + self.run.lost_to_retries
+
+    @cached_property
+    def each(self) -> Any:
+        return _Counts(*self.totals.measured[self.rows].T)
+
+    @cached_property
+    def distribution(self) -> tuple[Any, Floats]:
+        """The distinct delays, rising, and the share of packets that took at most so long."""
+        delays, counts = self.world.delays(self.part.delays)
+        return delays, counts.cumsum() / counts.sum()
+
+    def percentile(self, metric: Metric) -> Samples:
+        delays, shares = self.distribution
+        return Quantile.of(delays / TICKS, shares, self.total.delivered, metric.level)
+
+    def cdf(self, metric: Metric) -> Samples:
+        delays, shares = self.distribution
+        places = delays.searchsorted(self.report.cdf_ticks, "right")
+        return Curve(np.append(0 if len(delays) else np.nan, shares)[places, None], np.array([self.total.delivered]))
+
+    def energy(self, metric: Metric) -> Samples:
+        each, (send, listen, switch, sleep) = self.each, self.report.powers[:, self.rows]
+        asleep = np.maximum(0, self.report.present[self.rows] - each.sending - each.listening - each.switching)
+        spent = send @ each.sending + listen @ each.listening + switch @ each.switching + sleep @ asleep
+        return _ratio(spent, self.total.delivered_reward * self.report.slot)
+
+    def fairness(self, metric: Metric) -> Samples:
+        squares = self.each.reward @ self.each.reward
+        return _mean(self.total.reward**2 / squares / len(self.rows) if squares else 1.0)
+
+    @cached_property
+    def harm(self) -> dict[str, tuple[Floats, Floats]]:
+        """For each metric of interference, its parts and wholes by channel."""
+        channels = self.world.net.channels
+        counts = _Counts(*self.totals.measured[-len(channels) :].T)
+        ratios = (
+            (counts.primary_collisions, counts.transmissions),
+            (channels["periods_hit"], channels["busy_periods"]),
+            (channels["ticks_hit"], np.full(len(channels), self.ticks)),
+        )
+        return dict(zip(INTERFERENCE, ratios, strict=True))
+
+    def worst(self, metric: Metric) -> Samples:
+        """Of this replication. Pooling picks the channel that is worst over them all."""
+        parts, wholes = self.harm[metric.name]
+        return _ratio(parts[worst := (parts / np.maximum(wholes, 1)).argmax()], wholes[worst])
+
+    def on_channel(self, metric: Metric) -> Samples:
+        channel = self.world.net.channels[metric.key]
+        if metric.name == "interference_time":
+            return _ratio(channel["ticks_hit"], self.ticks)
+        return _ratio(channel["periods_hit"], channel["busy_periods"])
+
+    def cost_to_primaries(self, metric: Metric) -> Samples:
+        assert self.alone
+        shared, alone = self.total, self.summed(self.alone.measured)
+        if metric.name == "primary_throughput_loss":
+            return _ratio(alone.reward - shared.reward, alone.reward)
+        # Packet by packet, as if each had taken the mean delay of the run without the others.
+        usual = alone.delay / alone.delivered if alone.delivered else 0.0
+        return _ratio((shared.delay - usual * shared.delivered) / TICKS, shared.delivered)
 
 
 def _mean(value: float) -> Mean:
@@ -145,69 +210,33 @@ def _ratio(part: float, whole: float) -> Ratio:
     return Ratio(np.array([part], float), np.array([whole], float))
 
 
-def _declarations(scenario: Scenario, delay: str) -> list[Metric]:
-    traffic, mac, shared = scenario.traffic, scenario.mac, scenario.users.count > 1
-    time, per_time = ("s", "s") if scenario.slot_time else ("slots", "slot")
-    throughput, reward, fairness = reward_metrics(scenario)
-    if traffic.packet_bits:  # A packet counts whole when it ends, so no bandwidth bounds a short run.
-        throughput = throughput._replace(unit=f"bit/{per_time}", high=math.inf)
-        reward = reward._replace(high=math.inf)
-    wait, noun = Metric(delay, "", time, 0, pooling="ratio", needs_stability=True), delay.replace("_", " ")
-    errs = (
-        bool(scenario.problem.sensor.send_if_busy.any())
-        or scenario.graph.primary_hears != scenario.graph.primary_conflicts
-    )
-    sends_blind = scenario.continuous or not mac.keeps_to_slots or bool(scenario.capped_policies)
-    harms = can_be_busy(scenario) and (errs or sends_blind)
-    losses = {
-        "buffer": traffic.buffer is not None,
-        "deadline": traffic.deadline is not None or scenario.users.leaves is not None,
-        "retries": mac.retries is not None,
-    }
-    share = Metric("", "", "", 0, 1, "ratio", events="bursts")
-    hit = share._replace(events="single").possible_if(harms)
-    return [
-        throughput,
-        reward,
-        fairness,
-        throughput._replace(name="goodput", label="Goodput"),
-        wait._replace(label=f"Mean {noun}"),
-        *(
-            wait._replace(name=f"{delay}_p{rank}", label=f"{words} {noun}", pooling="quantile", level=rank / 100)
-            for rank, words in _PERCENTILES.items()
-        ),
-        share._replace(name="loss", label="Share of packets lost").possible_if(any(losses.values())),
-        *(
-            share._replace(name=f"loss_{cause}", label=f"Share of packets lost ({cause})").possible_if(possible)
-            for cause, possible in losses.items()
-        ),
-        Metric("queue_length", "Packets held per user", "", 0, needs_stability=True),
-        UNSTABLE,
-        *(Metric(name, name.capitalize(), "packets", 0) for name in ("arrivals", "delivered", "dropped", "queued")),
-        Metric("energy_per_bit", "Energy per delivered bit", "J", 0, pooling="ratio"),
-        hit._replace(name="handoffs", label="Handoffs per packet", high=math.inf).possible_if(mac.handoff != "none"),
-        common.SWITCHES,
-        hit._replace(name="interference_per_packet", label="Share of packets that hit a primary user"),
-        hit._replace(name="interference_per_busy_period", label="Share of busy periods hit"),
-        share._replace(name="interference_time", label="Share of time interfering").possible_if(harms),
-        common.PRIMARY_COLLISIONS.possible_if(harms),
-        common.SEND_IF_BUSY.possible_if(errs),
-        common.USER_COLLISIONS.possible_if(shared),
-        common.USER_COLLISION_PROBABILITY.possible_if(shared),
-    ]
-
-
-def _cdf_ticks(scenario: Scenario) -> Integers:
-    """The delays at which the distribution is noted. They depend on the scenario alone, so replications share them."""
-    traffic, slot = scenario.traffic, ticks(scenario.slot_length)
-    if traffic.saturated:
-        return np.zeros(0, np.int64)
-    shortest, longest = scenario.filling_ticks / slot, min(scenario.slots, ticks(traffic.deadline or math.inf) / slot)
-    if traffic.packet_bits:
-        fastest = scenario.band.bandwidth.max() or 1
-        shortest = np.min(traffic.packet_bits.average) / fastest / scenario.slot_length / 10
-    decades = np.log10(np.clip([shortest, longest], 1 / slot, scenario.slots)) * _CDF_POINTS_PER_DECADE
-    slots = 10 ** (np.arange(np.floor(decades.min()) - 1, np.ceil(decades.max()) + 1) / _CDF_POINTS_PER_DECADE)
-    if scenario.mac.keeps_to_slots and not (scenario.continuous or traffic.packet_bits):
-        slots = np.ceil(slots)  # All delays are whole slots.
-    return np.unique(rounded(np.ceil(slots * slot).astype(np.int64)))
+_FORMULAS: dict[str, Callable[[_Sums, Metric], Samples]] = {
+    "throughput": lambda own, _: _mean(own.total.reward / own.slots),
+    "reward": lambda own, _: _mean(own.run.discounted_reward),
+    "goodput": lambda own, _: _mean(own.total.delivered_reward / own.slots),
+    **dict.fromkeys(("delay", "access_delay"), lambda own, _: _ratio(own.total.delay / TICKS, own.total.delivered)),
+    "delay_cdf": _Sums.cdf,
+    "loss": lambda own, _: _ratio(own.lost, own.finished),
+    "loss_buffer": lambda own, _: _ratio(own.total.lost_to_buffer, own.finished),
+    "loss_deadline": lambda own, _: _ratio(own.total.lost_to_deadline, own.finished),
+    "loss_retries": lambda own, _: _ratio(own.total.lost_to_retries, own.finished),
+    "queue_length": lambda own, _: _mean(own.total.queue_area / own.ticks / len(own.rows)),
+    "unstable": lambda own, _: _mean(bool(own.report.unstable)),
+    "arrivals": lambda own, _: _mean(own.run.arrivals),
+    "delivered": lambda own, _: _mean(own.run.delivered),
+    "dropped": lambda own, _: _mean(own.dropped),
+    "queued": lambda own, _: _mean(own.world.net.stations["held"][own.rows].sum()),
+    "energy_per_bit": _Sums.energy,
+    "airtime": lambda own, _: _mean(own.total.sending / own.ticks),
+    "handoffs": lambda own, _: _ratio(own.total.handoffs, own.finished),
+    "switches": lambda own, _: _mean(own.total.switches / own.slots),
+    "worst": _Sums.worst,
+    "interference_per_packet": lambda own, _: _ratio(own.total.primary_collisions, own.total.transmissions),
+    **dict.fromkeys(INTERFERENCE[1:], _Sums.on_channel),
+    **dict.fromkeys(("primary_throughput_loss", "primary_added_delay"), _Sums.cost_to_primaries),
+    "primary_collisions": lambda own, _: _ratio(own.total.primary_collisions, own.slots),
+    "primary_collision_probability": lambda own, _: _ratio(own.total.sends_on_busy, own.total.looks_at_busy),
+    "user_collisions": lambda own, _: _ratio(own.total.user_collisions, own.slots),
+    "user_collision_probability": lambda own, _: _ratio(own.total.user_collisions, own.total.transmissions),
+    "fairness": _Sums.fairness,
+}

@@ -1,93 +1,85 @@
-"""Putting a network together and running it."""
+"""Running a network, one replication at a time."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from osasim.log import Event, Log
+from osasim.log import Log
 from osasim.metrics.scores import Scores, curve_slots
-from osasim.network.clock import MEASURE, PRIMARY, Steps, Wake
-from osasim.network.counters import snapshot
+from osasim.network.event import Scheduler
 from osasim.network.report import Report, Totals
-from osasim.network.rotation import rotation
-from osasim.network.slotted_access import periodic, slotted
-from osasim.network.station import Station
-from osasim.network.unslotted_access import unslotted
+from osasim.network.settling import BATCHES
 from osasim.network.world import World
 from osasim.scenario import Scenario
-from osasim.scenario.listed import ListedPolicy, UserGroup
-from osasim.solvers.periodic import Access, best_access
+from osasim.scenario.listed import ListedPolicy
+from osasim.ticks import ticks
+
+_STRIDE, _STRIDE_IN_PYTHON = 2**19, 64
+"""Events between two reports of progress, which may stop the run."""
 
 
 class Network:
-    """One listed in a scenario that needs the network."""
+    """One listed policy in a scenario that needs the network."""
 
-    def __init__(self, scenario: Scenario, listed: ListedPolicy) -> None:
-        self.scenario, self.listed = scenario, listed
-        self.report = Report(scenario)
-        self._groups = sorted((user, group) for group in listed.groups for user in group.users)
-        self._rules: dict[tuple[float, bytes], Access] = {}
+    def __init__(self, scenario: Scenario, listed: ListedPolicy, from_simpy: bool = False) -> None:
+        self.scenario, self.listed, self.from_simpy = scenario, listed, from_simpy or bool(scenario.processes)
+        self.report, self.slot = Report(scenario, listed.unstable), ticks(scenario.slot_length)
+        start, stop = scenario.warmup_slots * self.slot, scenario.slots * self.slot
+        self._curve = curve_slots(scenario.slots) * self.slot
+        self._batches = [start + (stop - start) * batch // BATCHES for batch in range(BATCHES + 1)]
+        self._marks = np.union1d(self._curve, self._batches)
+        self._secondary = [user for group in scenario.groups if not group.primary for user in group.users]
+        self._world = cache(self._make_world)
+        self.events = 0
+        """Handled in the last replication."""
+
+    def _make_world(self, own_code: bool, alone: bool) -> World:
+        absent = self._secondary if alone else ()
+        return World(self.scenario, self.listed, own_code, self._marks, self.report.by_user, absent=absent)
 
     def run(self, replication: int, advance: Callable[[int], None], log: Log | None, own_code: bool) -> Scores:
+        world = self._world(own_code, False)
+        totals, alone = self._play(world, replication, advance, log), None
+        if len(self._secondary) < self.scenario.users.count:
+            alone = self._play(self._world(own_code, True), replication, lambda slots: advance(0), None)
+        self.events = world.events
+        curve = world.net.marks["reward"][self._marks.searchsorted(self._curve), None]
+        notes = tuple(dict.fromkeys(note for program in world.programs for note in program.notes))
+        in_python = self.from_simpy or any(program.in_python for program in world.programs)
+        return Scores(self.report.samples(world, totals, alone), curve, curve, notes, in_python)
+
+    def _play(self, world: World, replication: int, advance: Callable[[int], None], log: Log | None) -> Totals:
         if log:
             log.events, log.slots = [], 0
-        world = World(self.scenario, replication, log.events if log else None, own_code)
-        stations = self._start(world)
-        marks = curve_slots(self.scenario.slots).tolist()
-        totals, reached = [], 0
-        for slot in sorted({self.scenario.warmup_slots, *marks}):
-            while log and world.log is not None and log.slots < slot:
-                log.slots = min(log.slots + 1 + log.slots // 10, slot)
-                _run_until(world, stations, log.slots)
-                world.log = None if log.is_enough(log.slots, log.events) else log.events
-            _run_until(world, stations, slot)
-            advance(slot - reached)
-            reached = slot
-            if slot == self.scenario.warmup_slots:
-                at_start = snapshot([station.counters for station in stations])
-                world.delays.clear()
-            if slot in marks:
-                totals.append(sum(station.counters.reward for station in stations))
-        for primary in world.primaries:
-            primary.look_ahead(world.measured.stop, world.measured.stop)
-        at_end = snapshot([station.counters for station in stations])
-        counts = Totals(at_end - at_start, at_end, sum(station.queue.held for station in stations))
-        curve, programs = np.array(totals)[:, None], [station.chooser.program for station in stations]
-        notes = tuple(dict.fromkeys(note for program in programs for note in program.notes))
-        return Scores(self.report.samples(world, counts), curve, curve, notes, in_python=True)
+        world.start(replication, log.events if log else None)
+        scheduler, reached = Scheduler(world) if self.from_simpy else world, 0
+        slow = self.from_simpy or any(program.in_python for program in world.programs)
 
-    def _start(self, world: World) -> list[Station]:
-        stations = [Station(world, group, user) for user, group in self._groups]
-        for station, (_, group) in zip(stations, self._groups, strict=True):
-            world.env.process(self._mac(station, group))
-        if world.log is not None:
-            for channel in range(len(world.primaries)):
-                world.env.process(_announce_changes(world, channel, world.log))
-        return stations
+        def progress(tick: int) -> None:
+            nonlocal reached
+            advance(tick // self.slot - reached)
+            reached = tick // self.slot
 
-    def _mac(self, station: Station, group: UserGroup) -> Steps[None]:
-        if (cap := group.policy.collision_cap) is None:
-            return slotted(station) if self.scenario.mac.keeps_to_slots else unslotted(station)
-        quality = station.world.qualities[station.user]
-        if (key := (cap, quality.tobytes())) not in self._rules:
-            self._rules[key] = best_access(rotation(self.scenario, quality), cap)
-        return periodic(station, self._rules[key])
+        def run_until(last: int) -> None:
+            while log and world.log is not None and log.slots < last:
+                log.slots = min(log.slots + 1 + log.slots // 10, last)
+                scheduler.run_until(log.slots * self.slot, progress, _STRIDE_IN_PYTHON)
+                if log.is_enough(log.slots, log.events):
+                    world.stop_logging()
+            scheduler.run_until(last * self.slot, progress, _STRIDE_IN_PYTHON if slow else _STRIDE)
+            progress(last * self.slot)
 
-
-def _run_until(world: World, stations: list[Station], slot: int) -> None:
-    tick = slot * world.slot
-    world.env.run(Wake(world.env, tick - int(world.env.now), MEASURE))
-    if tick in (world.measured.start, world.measured.stop):
-        for station in stations:
-            station.queue.settle(tick)
-
-
-def _announce_changes(world: World, channel: int, log: list[Event]) -> Steps[None]:
-    primary, now, last, announced = world.primaries[channel], 0, 0, ""
-    while True:
-        yield Wake(world.env, now - last, PRIMARY)
-        if world.log is None:
-            return
-        if (state := "idle" if primary.idle_at(now) else "busy") != announced:
-            log.append(Event(now, "channel", announced := state, channel))
-        last, now = now, primary.unchanged_until(now)
+        run_until(self.scenario.warmup_slots)
+        at_start, channels = world.counts(), world.net.channels
+        world.clear_delays()
+        channels["ticks_hit"] = channels["periods_hit"] = channels["hit_before"] = 0
+        # A busy period that is under way counts too, unless it ends on this tick.
+        primaries = len(world.net.timers) // 2 + world.net.clock["first_primary"][0] + np.arange(len(channels))
+        changing = (world.net.timers["due"][primaries] == world.now) & (
+            (channels["feed"] < 0) | (channels["edge"] < channels["edges"])
+        )
+        channels["busy_periods"] = channels["busy"] & ~changing
+        run_until(self.scenario.slots)
+        at_end = world.counts()
+        return Totals(at_end - at_start, at_end, world.net.marks[self._marks.searchsorted(self._batches)])

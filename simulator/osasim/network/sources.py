@@ -1,64 +1,51 @@
 """When each user's packets arrive and how large they are. Neither depends on what the radios do."""
 
-from collections.abc import Callable, Iterator
-from itertools import chain, count, repeat
+import math
 from typing import Any
 
-import numpy as np
+from osasim.channels.shapes import draw, exponential
+from osasim.compiling import inline
+from osasim.network.clock import after
+from osasim.network.state import Net
+from osasim.streams import random_bits
+from osasim.ticks import NEVER
 
-from osasim.scenario import Scenario
-from osasim.schema import Floats
-from osasim.streams import Role, generator
-from osasim.ticks import NEVER, TICKS, batch_sizes, instants, one_by_one, ticks
-
-Arrival = tuple[int, float]
-"""A packet's tick and its size: bits or, without `packet_bits`, ticks of payload."""
-
-
-def own(value: Any, user: int) -> Any:
-    """One user's part of a `OneOrEach` key."""
-    return value[user] if isinstance(value, list) else value
+ARRIVALS = ("saturated", "bernoulli", "poisson", "periodic", "bursty")
+_, _BERNOULLI, _POISSON, _PERIODIC, _BURSTY = range(len(ARRIVALS))
 
 
-def sizes(scenario: Scenario, user: int, replication: int) -> Iterator[float]:
-    if (bits := scenario.traffic.packet_bits) is None:
-        return repeat(scenario.filling_ticks)
-    rng, mean = generator(scenario.seed, Role.TRAFFIC, 2 * user + 1, replication), own(bits.average, user)
-    return one_by_one(lambda size: mean * bits.law.draw(rng, size))
+@inline
+def failures_before(key: Any, position: int, chance: float) -> float:
+    """Of the first success, when each try has that chance. One draw stands for them all."""
+    if chance >= 1:
+        return 0.0
+    return float(int(min(exponential(key, position) / -math.log1p(-chance), NEVER))) if chance > 0 else float(NEVER)
 
 
-def arrivals(scenario: Scenario, user: int, replication: int, stay: range) -> Iterator[Arrival]:
-    """The packets that arrive during the ticks of `stay`, and then one that never does."""
-    if rate := own(scenario.traffic.rate, user):
-        rng, slot = generator(scenario.seed, Role.TRAFFIC, 2 * user, replication), ticks(scenario.slot_length)
-        times = _times(scenario, rate, own(scenario.traffic.phase, user), rng, stay.start)
-        if scenario.mac.keeps_to_slots and not scenario.continuous:
-            times = (tick + -tick % slot for tick in times)
-        for arrival in zip(times, sizes(scenario, user, replication), strict=False):
-            if arrival[0] >= stay.stop:
-                break
-            yield arrival
-    yield NEVER, 0
+@inline
+def draw_next(net: Net, user: int, source: Any) -> None:
+    """Move a source on to its next packet. `station.gap` is the mean number of ticks between two."""
+    station, slot = net.stations[user], net.clock[0].slot
+    group, key, position = net.groups[station.group], station.arrival_key, 2 * source.draws
+    source.number += 1
+    if source.left:
+        source.left -= 1
+        return
+    if group.arrivals == _BERNOULLI:
+        slots = 1 + int(failures_before(key, position, slot / station.gap))
+        source.exact = source.exact + slots * slot if slots * float(slot) < NEVER - source.exact else NEVER
+    elif group.arrivals == _PERIODIC:
+        source.exact = after(station.phase, source.draws * station.gap)
+    else:
+        source.exact = after(source.exact, exponential(key, position) * station.gap * group.burst)
+        source.left = int(failures_before(key, position + 1, 1 / group.burst))
+    source.draws += 1
+    tick = source.exact + (-source.exact % slot if group.aligned else 0)
+    source.tick = tick if tick < station.leaves else NEVER
 
 
-def _times(scenario: Scenario, rate: float, phase: float | None, rng: np.random.Generator, start: int) -> Iterator[int]:
-    traffic, gap, slot = scenario.traffic, min(TICKS / rate, NEVER), ticks(scenario.slot_length)
-    match traffic.arrivals:
-        case "bernoulli":
-            return (start + slots * slot for slots in _sums(0, lambda size: rng.geometric(rate, size).astype(float)))
-        case "periodic":
-            first = start + (int(rng.random() * gap) if phase is None else ticks(phase))
-            return (first + round(number * gap) for number in count())
-        case "bursty":
-            starts = _sums(start, lambda size: rng.exponential(gap * traffic.burst, size))
-            lengths = one_by_one(lambda size: rng.geometric(1 / traffic.burst, size))
-            return chain.from_iterable(map(repeat, starts, lengths))
-        case _:
-            return _sums(start, lambda size: rng.exponential(gap, size))
-
-
-def _sums(total: int, draw_gaps: Callable[[int], Floats]) -> Iterator[int]:
-    for size in batch_sizes():
-        batch = instants(total, draw_gaps(size)).tolist()
-        yield from batch
-        total = batch[-1]
+@inline
+def size_of(net: Net, user: int, number: int) -> float:
+    station = net.stations[user]
+    law = net.groups[station.group].sizes
+    return station.size * (draw(net.laws, law, random_bits(station.size_key, number)) if law >= 0 else 1.0)

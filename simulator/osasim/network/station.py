@@ -1,157 +1,300 @@
-"""What one user's radio can do: choose, tune, sense and send. A MAC puts these steps in order."""
+"""What one user's radio can do: sleep, listen, choose, tune, sense, back off and send. A MAC puts these in order."""
 
-from typing import Any
-
-from osasim.log import Event, describe_failure
-from osasim.network.chooser import Chooser
-from osasim.network.clock import ACT, END, Steps, Wake
-from osasim.network.counters import Counters
-from osasim.network.link import Link, Links
-from osasim.network.queues import Packet, Queue
-from osasim.network.world import World
-from osasim.scenario.listed import UserGroup
-from osasim.sensing.outcome import ACKED, COLLIDED, SEEN_BUSY, SENSED_IDLE, SENT, ack_feedback, detect
-from osasim.streams import Role
+from osasim.compiling import inline
+from osasim.network import clock as told
+from osasim.network import mac, notes
+from osasim.network.carrier import count_down, counted_down, quiet_for
+from osasim.network.clock import (
+    ACT,
+    CHOSEN,
+    COUNTING,
+    DEFERRING,
+    HOLDING,
+    LAUNCHING,
+    LISTENING,
+    OBEY,
+    RESTING,
+    SENSING,
+    SLEEPING,
+    STARTING,
+    STUCK,
+    TUNING,
+    VETOED,
+    hand_over,
+    set_timer,
+    tell,
+    wake,
+)
+from osasim.network.notes import note
+from osasim.network.primaries import CLEAR, PASSED_OVER, attend, look, notice_return, sounds_idle, stop_attending
+from osasim.network.queues import hand_back, has_packet, oldest_tried, take
+from osasim.network.sending import FIRST, OFF, earn, pass_over_others, widest_untried
+from osasim.network.state import Net
+from osasim.sensing.outcome import ACKED, COLLIDED, SEEN_BUSY, SENT, ack_feedback, audible
+from osasim.streams import uniform
 from osasim.ticks import NEVER
 
-CLEAR = 1 << 8
-"""Beside the flags of `osasim.sensing.outcome`: the access rule allows sending, and no handoff has followed."""
+_MOST_CALLS_IN_A_TICK = 10_000
+_AUDIBLE = audible(True)
 
 
-def found_busy(flags: int) -> int:
-    """The flags of a look that the primary user's return has overtaken."""
-    return flags & ~(CLEAR | SENSED_IDLE)
+@inline
+def ask_mac(net: Net, user: int, event: int) -> None:
+    clock, station, facts = net.clock[0], net.stations[user], net.exchange
+    flags, channel = 0, net.senders[user * clock.picks].channel
+    for number in range(user * clock.picks, (user + 1) * clock.picks):
+        flags |= net.senders[number].flags
+    tried = oldest_tried(net, user)
+    facts[mac.EVENT], facts[mac.NOW], facts[mac.CHANNEL] = event, clock.now, channel
+    facts[mac.WAITING] = station.held
+    facts[mac.FAILURES] = net.packets[tried].failures if tried >= 0 else 0
+    facts[mac.CLEAR], facts[mac.SENT], facts[mac.ACKED] = flags & CLEAR, flags & SENT, flags & ACKED
+    facts[mac.COLLIDED] = flags & COLLIDED if clock.collision_flag else 0
+    facts[mac.QUIET] = quiet_for(net, station.place, channel) if station.place >= 0 and channel >= 0 else -1
+    station.draws += 1
+    net.chance[0] = uniform(station.chance_key, station.draws)
+    station.calls, station.called_at = station.calls + 1 if station.called_at == clock.now else 0, clock.now
+    stage = net.groups[station.group].mac if station.calls < _MOST_CALLS_IN_A_TICK else STUCK
+    hand_over(net, stage, user, OBEY)
 
 
-class Station:
-    def __init__(self, world: World, group: UserGroup, user: int) -> None:
-        self.world, self.settings, self.user, self.stay = world, world.settings, user, world.stays[user]
-        self.env: Any = world.env
-        self.counters = Counters()
-        self.queue, self.links = Queue(world, user, self.counters), Links(world, user)
-        self.chooser = Chooser(world, group, user)
-        self.chances = world.uniforms(Role.BACKOFF, user)
-        self._errors = world.uniforms(Role.DETECTOR, user)
-        self._ranks = world.uniforms(Role.CONTENTION, user) if world.scenario.users.collision == "one-wins" else None
-        self._tuned: list[int] = []
+@inline
+def obey(net: Net, user: int) -> bool:
+    """Begin what the MAC asked for. Says whether the station's next step is due at once."""
+    clock, station, answer = net.clock[0], net.stations[user], net.exchange
+    action, due = answer[0], clock.now
+    if action == mac.GIVE_UP and has_packet(net, user):
+        hand_back(net, user, net.packets[take(net, user)], -1, False, True)
+    if action == mac.REST or action == mac.GIVE_UP or clock.now >= station.leaves:
+        _rest(net, user)
+        return False
+    station.since = clock.now
+    if action == mac.SEND:
+        station.doing, station.until, station.packets, station.lead = LAUNCHING, answer[1], answer[2], answer[3]
+    elif action == mac.BACK_OFF:
+        station.doing, station.target, due = DEFERRING, answer[1], _deferral_ends(net, user, answer[2] != 0)
+    elif action == mac.HOLD:
+        due = _hold(net, user)
+    else:
+        station.doing = STARTING if action == mac.SENSE else SLEEPING if action == mac.SLEEP else LISTENING
+        due = min(clock.now + answer[1], NEVER)
+    if due == clock.now and clock.phase == ACT:
+        return True
+    set_timer(net, clock.first_station + user, due)
+    return False
 
-    def next_chance(self, earliest: int) -> int:
-        """The first tick from `earliest` on at which a packet may be waiting."""
-        return max(earliest, self.env.now if self.queue.ready(self.env.now) else self.queue.next_arrival)
 
-    def choose(self, slot: int) -> list[int]:
-        if self.chooser.oracle:
-            links, now = map(self.links.__getitem__, range(len(self.world.primaries))), self.env.now
-            usable = [link.primary.idle_at(now) or not (link.hears_primary or link.meets_primary) for link in links]
-            self.chooser.radio.belief[:, 0] = usable
-        return self.chooser.choose(slot)
+@inline
+def _rest(net: Net, user: int) -> None:
+    station = net.stations[user]
+    station.doing = RESTING
+    if net.clock[0].now < station.leaves and has_packet(net, user):
+        tell(net, user, told.READY)
 
-    def tune(self, channels: list[int]) -> Steps[None]:
-        """A radio starts out tuned to its first choice."""
-        before, self._tuned = self._tuned, channels
-        if before and (new := set(channels).difference(before)):
-            self.counters.switches += len(new)
-            if cost := self.world.scenario.sensing.switching_cost:
-                self._earn(-cost * len(new), self.env.now)
-            if duration := self.settings.switch:
-                yield Wake(self.env, duration, ACT)
-                self.counters.switching += duration
-            for channel in sorted(new) if self.world.log is not None else ():
-                self.note("switched", channel, duration)
 
-    def sense(self, channels: list[int]) -> Steps[list[int]]:
-        """Tune and listen. The flags tell of each channel at the end of the sensing time."""
-        if channels != self._tuned:
-            yield from self.tune(channels)
-        if duration := self.settings.sense:
-            yield Wake(self.env, duration, ACT)
-            self.counters.listening += duration
-        now = self.env.now
-        return [self._look(self.links[channel], now) for channel in channels]
+@inline
+def _deferral_ends(net: Net, user: int, was_listening: bool) -> int:
+    """A radio has not heard the quiet that came before it."""
+    clock, station = net.clock[0], net.stations[user]
+    channel = net.senders[user * clock.picks].channel
+    if was_listening or channel < 0 or quiet_for(net, station.place, channel) <= 0:
+        return clock.now
+    return clock.now + net.listening[station.place].difs
 
-    def _look(self, link: Link, now: int) -> int:
-        seen_idle = clear = idle = link.sounds_idle(now)
-        if not link.perfect:
-            seen_idle, clear = detect(link.chances, idle, next(self._errors), next(self._errors))
-        if link.meets_primary and not (idle if link.hears_primary else link.primary.idle_at(now)):
-            self.counters.looks_at_busy += 1
-            self.counters.sends_on_busy += clear
-        if self.world.log is not None:
-            self.note("sensed idle" if seen_idle else "sensed busy", link.channel, self.settings.sense)
-        return SEEN_BUSY | seen_idle * SENSED_IDLE | (CLEAR if clear and link.speed else 0)
 
-    def wait_for_primary(self, link: Link) -> Steps[None]:
-        start = self.env.now
-        while not link.sounds_idle(now := self.env.now):
-            yield Wake(self.env, link.primary.unchanged_until(now) - now, ACT)
-        self.listened("waited", link, start)
+@inline
+def _hold(net: Net, user: int) -> int:
+    """Wait until there is a reason to sense again: the primary user has left, or the policy may choose anew."""
+    clock, station, number = net.clock[0], net.stations[user], user * net.clock[0].picks
+    group, sender = net.groups[station.group], net.senders[number]
+    station.doing, next_slot = STARTING, (clock.now // clock.slot + 1) * clock.slot
+    if station.rule >= 0 or not sender.flags:
+        return next_slot
+    station.observed = clock.now // clock.slot
+    if sounds_idle(net, user, sender.channel):  # A false alarm, or the policy held back.
+        return clock.now + (0 if clock.sense or sender.flags & SENT else group.look)
+    attend(net, number)
+    station.doing = HOLDING
+    return NEVER if group.stays or station.policy < 0 else next_slot
 
-    def listened(self, event: str, link: Link, since: int) -> None:
-        self.counters.listening += self.env.now - since
-        if self.world.log is not None:
-            self.note(event, link.channel, self.env.now - since)
 
-    def send(self, link: Link, flags: int, limit: int) -> Steps[int]:
-        """Send the next packet, or as much of it as fits before `limit`, and wait for the ACK. Updates `flags`."""
-        env, settings, counters, packet = self.env, self.settings, self.counters, self.queue.take()
-        start = env.now
-        whole = start + settings.header + (round(min(packet.unsent / link.speed, NEVER)) or 1)
-        stop = end = whole if whole < limit else limit
-        # A preemption is known in advance, so no event is ever scheduled for the end that it prevents.
-        returns = link.primary_returns(start, end) if settings.hands_off else end
-        if interrupted := returns < end:
-            stop = min(end, returns + settings.vacate)
-        hits_primary = link.meets_primary and link.primary.disturb(start, stop)
+@inline
+def on_station(net: Net, user: int) -> int:
+    """The station's present step has ended. Gives a sender that is to start, if any."""
+    clock, station, number = net.clock[0], net.stations[user], user * net.clock[0].picks
+    doing, sender = station.doing, net.senders[number]
+    if doing == LAUNCHING:
+        return _launch(net, user)
+    if doing == DEFERRING and sender.channel >= 0:
+        quiet = quiet_for(net, station.place, sender.channel)
+        if station.target or quiet < net.listening[station.place].difs:
+            station.doing = COUNTING
+            count_down(net, user, sender.channel, station.target)
+            return -1
+    if doing == COUNTING:
+        counted_down(net, user, sender.channel)
+    if doing in (DEFERRING, COUNTING, LISTENING, HOLDING):
+        net.counts[user].listening += clock.now - station.since
+        event = notes.WAITED if doing == HOLDING else notes.LISTENED if doing == LISTENING else notes.BACKED_OFF
+        note(net, event, sender.channel, user, clock.now - station.since)
+        notice_return(net, user, sender, station.looked_at)
+    if doing == HOLDING:
+        stop_attending(net, number)
+        station.hears_busy = not sounds_idle(net, user, sender.channel)
+        if station.hears_busy:
+            station.observed = clock.now // clock.slot - 1
+    if doing in (STARTING, HOLDING):
+        _choose(net, user)
+    elif doing in (TUNING, SENSING):
+        clock.row, clock.then = user, CHOSEN
+    else:
+        tell(net, user, told.WOKE if doing in (SLEEPING, LISTENING) else told.BACKED_OFF)
+    return -1
 
-        rank = next(self._ranks) if self._ranks else 0.0
-        link.start_sending(rank)
-        yield Wake(env, stop - start, END)
-        collided = link.stop_sending(rank)
-        acked = not (interrupted or hits_primary or collided)
-        counters.transmissions += 1
-        counters.sending += stop - start
-        counters.primary_collisions += hits_primary
-        counters.user_collisions += collided
-        counters.handoffs += interrupted
-        if self.world.log is not None:
-            result = "sent" if acked else "interrupted" if interrupted else describe_failure(hits_primary)
-            self.note(result, link.channel, stop - start)
 
-        if not interrupted and (wait := settings.ack if acked else settings.ack_timeout):
-            yield Wake(env, wait, END)
-            self.listened("acknowledged" if acked else "timed out", link, stop)
-        for carrier in link.carriers:
-            carrier.release()
+@inline
+def _choose(net: Net, user: int) -> None:
+    """A policy is asked at most once a slot, and learns the latest of each channel that it chose just before."""
+    clock, station = net.clock[0], net.stations[user]
+    if clock.now >= station.leaves or not has_packet(net, user):
+        station.doing, station.hears_busy = RESTING, False
+        return
+    slot, last, station.doing = clock.now // clock.slot, net.senders[user * clock.picks].flags, STARTING
+    asks = station.policy >= 0 and not (net.groups[station.group].stays and last and not last & CLEAR)
+    for pick in range(clock.picks):
+        sender = net.senders[user * clock.picks + pick]
+        flags = sender.flags
+        if clock.acks_only and flags:
+            untried = flags & PASSED_OVER or flags & (CLEAR | SENT) == CLEAR
+            flags = ack_feedback(flags & 0xFF, clock.collision_flag, untried)
+        net.picked[0, pick] = sender.channel if station.policy >= 0 else 0
+        net.picked[1, pick] = flags & _AUDIBLE & ~(0 if clock.collision_flag else COLLIDED)
+    clock.row, clock.then = user, CHOSEN
+    if asks and slot > station.observed:
+        net.asking[0], net.asking[1] = station.observed - station.first_slot, slot - station.first_slot
+        for channel in range(len(net.channels) if station.oracle else 0):
+            link = net.links[user, channel]
+            net.usable[channel] = not (net.channels[channel].busy and (link.hears or link.meets))
+        clock.stage = station.policy + (station.observed >= 0)  # The first has nothing to learn from.
 
-        if acked or (interrupted and settings.resumes and not collided):
-            self._credit(packet, link, start, returns)
-        packet.failures += not (acked or interrupted)
-        if acked and end == whole:
-            self.queue.deliver(packet, env.now)
-        elif packet.failures > settings.retries:
-            self.queue.give_up(packet, env.now)
-        else:
-            self.queue.put_back(packet, env.now)
-        flags = flags & ~(ACKED | COLLIDED) | SENT | acked * ACKED | collided * COLLIDED
-        return found_busy(flags) if interrupted else flags
 
-    def _credit(self, packet: Packet, link: Link, start: int, end: int) -> None:
-        if (payload := end - start - self.settings.header) > 0:
-            reward = payload / self.world.slot * link.rate
-            packet.unsent -= payload * link.speed
-            packet.reward += reward
-            self._earn(reward, start)
+@inline
+def retune(net: Net, user: int, channel: int) -> bool:
+    """Add a channel to the present tuning, and say whether it is new. A radio starts out tuned to its first choice."""
+    clock, station, link = net.clock[0], net.stations[user], net.links[user, channel]
+    switches = station.tunings > 1 and link.tuned < station.tunings - 1
+    link.tuned = station.tunings
+    if switches:
+        net.counts[user].switches += 1
+        if clock.switching_cost:
+            earn(net, user, channel, -clock.switching_cost, clock.now)
+    return switches
 
-    def _earn(self, reward: float, tick: int) -> None:
-        self.counters.reward += reward
-        self.counters.discounted_reward += reward * self.world.scenario.discount ** (tick // self.world.slot)
 
-    def report(self, pick: int, flags: int, slot: int, passed_over: bool = False) -> None:
-        """Tell the policy what came of a channel that it chose."""
-        if self.settings.acks_only:
-            untried = passed_over or flags & (CLEAR | SENT) == CLEAR
-            flags = ack_feedback(flags, self.settings.collision_flag, untried)
-        self.chooser.hear(pick, flags, slot)
+@inline
+def on_chosen(net: Net, user: int) -> None:
+    """Tune, listen and look, as far as can be done now."""
+    clock, station, first = net.clock[0], net.stations[user], user * net.clock[0].picks
+    switch = net.groups[station.group].switch
+    if station.rule >= 0:
+        _follow_permit(net, user)
+        return
+    if station.doing == STARTING:
+        station.hears_busy &= net.senders[first].channel == net.picked[0, 0]
+        station.tunings += net.picked[0, 0] >= 0
+        switches = False
+        for pick in range(clock.picks):
+            sender = net.senders[first + pick]
+            sender.channel = net.picked[0, pick]
+            sender.switched = sender.channel >= 0 and retune(net, user, sender.channel)
+            switches |= sender.switched
+        if switches and switch:
+            wake(net, user, clock.now + switch, TUNING)
+            return
+    # A radio that has heard the primary user all along needs no new look.
+    looks = net.senders[first].channel >= 0 and not station.hears_busy
+    if station.doing != SENSING:
+        net.counts[user].switching += switch if station.doing == TUNING else 0
+        for number in range(first, first + clock.picks if clock.logging else 0):
+            if net.senders[number].switched:
+                note(net, notes.SWITCHED, net.senders[number].channel, user, switch)
+        if clock.sense and looks:
+            wake(net, user, clock.now + clock.sense, SENSING)
+            return
+    net.counts[user].listening += clock.sense * looks
+    for pick in range(clock.picks):
+        sender = net.senders[first + pick]
+        sender.flags = 0 if sender.channel < 0 else look(net, user, sender.channel) if looks else SEEN_BUSY
+        net.picked[1, pick] = sender.flags & _AUDIBLE | (SENT if sender.flags & CLEAR else 0)
+    station.observed, station.looked_at, station.hears_busy = clock.now // clock.slot, clock.now, False
+    if station.veto >= 0:
+        hand_over(net, station.veto, user, VETOED)
+    else:
+        tell(net, user, told.SENSED)
 
-    def note(self, event: str, channel: int, duration: int) -> None:
-        self.world.log.append(Event(self.env.now, "radio", event, channel, self.user, duration))  # type: ignore[union-attr]
+
+@inline
+def on_vetoed(net: Net, user: int) -> None:
+    """The policy has said where to send. Under a cap on collisions, it can only hold back."""
+    clock = net.clock[0]
+    for pick in range(clock.picks):
+        sender = net.senders[user * clock.picks + pick]
+        if not net.picked[1, pick] & SENT:
+            sender.flags &= ~CLEAR
+        elif not clock.capped and net.links[user, sender.channel].rate:
+            sender.flags |= CLEAR
+    tell(net, user, told.SENSED)
+
+
+@inline
+def _follow_permit(net: Net, user: int) -> None:
+    """Under periodic sensing the radio looks by itself in every slot, and its rule has said where it may send."""
+    clock, station, sender = net.clock[0], net.stations[user], net.senders[user * net.clock[0].picks]
+    slot, switch = clock.now // clock.slot, net.groups[station.group].switch
+    if station.permit_slot < slot:
+        wake(net, user, max(slot * clock.slot + station.look_delay, clock.now), STARTING)
+        return
+    if station.doing == TUNING:
+        net.counts[user].switching += switch
+        note(net, notes.SWITCHED, sender.channel, user, switch)
+    else:
+        sender.channel = station.permit
+        if sender.channel >= 0 and net.links[user, sender.channel].tuned < station.tunings:
+            station.tunings += 1
+            if retune(net, user, sender.channel) and switch:
+                wake(net, user, clock.now + switch, TUNING)
+                return
+    sender.flags, station.looked_at = SEEN_BUSY | (CLEAR if sender.channel >= 0 else 0), NEVER
+    tell(net, user, told.SENSED)
+
+
+@inline
+def _launch(net: Net, user: int) -> int:
+    """Senders start in turn, the widest first, so that it takes the oldest packet."""
+    clock, station, first = net.clock[0], net.stations[user], user * net.clock[0].picks
+    if station.rule >= 0:
+        permitted = station.permit_slot == clock.now // clock.slot and station.permit == net.senders[first].channel
+        net.senders[first].flags &= ~0 if permitted else ~CLEAR
+        station.until = min(station.until, (station.permit_slot + 1) * clock.slot)
+    if not station.on_air:
+        station.on_air = 1
+        for number in range(first, first + clock.picks):
+            sender = net.senders[number]
+            sender.step, sender.left = FIRST, station.packets
+            sender.flags &= ~(SENT | ACKED | COLLIDED)
+    number = widest_untried(net, user)
+    if number >= 0 and clock.uses_one:
+        pass_over_others(net, user, number)
+    if number >= 0 and (clock.picks == 1 or clock.uses_one):
+        station.doing = told.BUSY
+    elif number >= 0:
+        station.on_air += 1
+        set_timer(net, clock.first_station + user, clock.now)
+    else:
+        for unused in range(first, first + clock.picks):
+            net.senders[unused].step = OFF if net.senders[unused].step == FIRST else net.senders[unused].step
+        station.on_air -= 1
+        station.doing = told.BUSY
+        if not station.on_air:
+            tell(net, user, told.SENT)
+    return number

@@ -35,6 +35,8 @@ class ListedPolicy(NamedTuple):
 
     label: str
     groups: list[UserGroup]
+    unstable: frozenset[int] = frozenset()
+    """In a network, the users whose queues are known to grow for ever."""
 
     @property
     def memory_bytes(self) -> int:

@@ -30,7 +30,7 @@ def _parse(text: str) -> Any:
 
 
 def with_overrides(tables: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A changed copy. In a list, a part of the key is a position, a policy's name or label, or means all."""
+    """A changed copy. In a list, a part of the key is a position, a policy's or group's name, or means all."""
     changed = dict(tables)
     for key, value in overrides.items():
         head, _, rest = key.partition(".")
@@ -73,9 +73,10 @@ def _places(items: list[Any], path: list[str], key: str) -> tuple[list[int], lis
         if int(step) >= len(items):
             raise InputError(f"{key}: the list has positions 0 to {len(items) - 1}")
         return [int(step)], rest
-    if not key.startswith(("policies.", "metrics.")):
-        return list(range(len(items))), path
     names = [_names(item) for item in items]
+    is_group = key.startswith("users.") and rest and any(step in each for each in names)
+    if not (is_group or key.startswith(("policies.", "metrics."))):
+        return list(range(len(items))), path
     if not (places := [place for place, each in enumerate(names) if step in each]):
         raise InputError(f"{key}: nothing called {step!r} is listed; {suggestion(step, set().union(*names))}")
     return places, rest

@@ -35,7 +35,7 @@ from osasim.scenario.objectives import MetricEntry, RewardEntry
 from osasim.scenario.overrides import with_overrides
 from osasim.scenario.study import MAX_REPLICATIONS, FigureTable, Precision
 from osasim.scenario.traffic import Traffic
-from osasim.scenario.users import Users
+from osasim.scenario.users import Users, UsersOrGroups
 from osasim.schema import Count, Index, Probability, explain
 from osasim.sensing.table import Sensing
 
@@ -106,7 +106,7 @@ class Scenario(NetworkKeys):
     description: str = ""
     channels: Annotated[list[AnyGroup], Field(min_length=1)]
     given_slots: Annotated[Count, Field(le=MAX_SLOTS)] | None = Field(None, alias="slots")
-    """Slots in each replication. The default is the length of a trace, or else 1000."""
+    """Slots in each replication. The default is a trace's length, what a network's queues need, or else 1000."""
     given_replications: Annotated[Count, Field(le=MAX_REPLICATIONS)] | None = Field(None, alias="replications")
     """The default is 100, or the number of histories in a trace that has several."""
     seed: Annotated[Index, Field(lt=2**64)] = 0
@@ -121,7 +121,7 @@ class Scenario(NetworkKeys):
     regret_against: PolicyEntry | None = None
     """The benchmark of regret: "best-fixed", "genie" or any policy. With a learner, the default is best-mean."""
     sensing: Sensing = Sensing()
-    users: Users = Users()
+    users: UsersOrGroups = Users()
     gap_to: Literal["optimum", "bound"] | None = None
     """Also report how far each policy's reward lies below the exact optimum, or the relaxation's bound."""
     sweep: dict[str, Any] = {}
@@ -182,7 +182,7 @@ class Scenario(NetworkKeys):
 
     def check_code(self) -> None:
         """Refuse parameters that users' files do not take. This runs the files."""
-        for entry in filter(None, [*self.policies, self.regret_against]):
+        for entry in filter(None, [*self.policies, self.regret_against, *self.group_policies]):
             entry.check()
         self.band.plain_classes, self.own_metrics, self.problem.reward_range and self.reward_function  # noqa: B018
 
@@ -263,7 +263,9 @@ class Scenario(NetworkKeys):
 
     @property
     def slots(self) -> int:
-        return self.given_slots or self.band.recorded_slots or DEFAULT_SLOTS
+        """Where a network chooses its length, this is the least that it may choose."""
+        least = max(DEFAULT_SLOTS, 2 * (self.warmup or 0)) if self.chooses_length else DEFAULT_SLOTS
+        return self.given_slots or self.band.recorded_slots or least
 
     @property
     def folder(self) -> Path:

@@ -1,17 +1,17 @@
 """The `[users]` table of a scenario."""
 
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, WrapSerializer, model_validator
 
 from osasim.channels.band import Band
 from osasim.channels.pattern import PatternChannels
 from osasim.errors import InputError
+from osasim.scenario.groups import MAX_USERS, GroupTable
 from osasim.schema import Count, Floats, Index, Integers, NonNegative, OneOrEach, Table, spread
 
-MAX_USERS = 10_000
 NEVER = 2**53
 
 
@@ -64,3 +64,53 @@ class Users(Table):
         if self.quality is None:
             return np.broadcast_to(1.0, (self.count, channels))
         return np.array([spread(row, channels, f"users.quality[{user}]") for user, row in enumerate(self.quality)])
+
+
+class GroupedUsers(Users):
+    """A list of `[[users]]` tables, seen as one table of all their users."""
+
+    groups: list[GroupTable]
+
+    @classmethod
+    def of(cls, groups: list[GroupTable]) -> Self:
+        if (count := sum(group.count for group in groups)) > MAX_USERS:
+            raise InputError(f"the groups have {count:,} users in all; the limit is {MAX_USERS:,}")
+        defaults = {"quality": 1.0, "joins": 0, "leaves": NEVER}
+        by_user = {
+            key: [
+                default if (value := getattr(group, key)) is None else value
+                for group in groups
+                for _ in range(group.count)
+            ]
+            for key, default in defaults.items()
+            if any(getattr(group, key) not in (None, default) for group in groups)
+        }
+        return cls(groups=groups, count=count, **by_user)
+
+    @property
+    def names(self) -> list[str]:
+        return [group.name or str(place) for place, group in enumerate(self.groups)]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in filter(lambda name: self.names.count(name) > 1, self.names):
+            raise InputError(f"two groups are called {name!r}")
+        if all(group.primary for group in self.groups):
+            raise InputError("every group is primary, so there is no one to lose anything to")
+        return self
+
+
+if TYPE_CHECKING:
+    UsersOrGroups = Users
+else:
+    UsersOrGroups = Annotated[
+        Annotated[Users, Tag("<one>")]
+        | Annotated[
+            list[GroupTable],
+            Field(min_length=1),
+            AfterValidator(GroupedUsers.of),
+            WrapSerializer(lambda users, dump: dump(users.groups)),
+            Tag("<each>"),
+        ],
+        Discriminator(lambda given: "<each>" if isinstance(given, list | tuple | GroupedUsers) else "<one>"),
+    ]

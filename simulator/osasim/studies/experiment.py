@@ -46,7 +46,9 @@ def set_up(scenario: Scenario) -> Experiment:
 
 
 def _list_policy(scenario: Scenario, fitted: Callable[[], Problem], entry: PolicyEntry, label: str) -> ListedPolicy:
-    members = entry.users or [entry] * scenario.users.count
+    members = list(entry.users or [entry] * scenario.users.count)
+    for group, own in zip(scenario.groups, scenario.group_policies, strict=True):
+        members[group.users.start : group.users.stop] = [own or members[user] for user in group.users]
     groups = []
     for member in (member for user, member in enumerate(members) if members.index(member) == user):
         users = [user for user, other in enumerate(members) if other is member or other == member]

@@ -13,10 +13,11 @@ from osasim.metrics.scores import Scores, curve_slots
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats
-from osasim.studies.experiment import Experiment, set_up
+from osasim.studies.experiment import Experiment
 from osasim.studies.illustrations import illustrations, watchers
 from osasim.studies.references import Reference, computed_values, gap_reference
 from osasim.studies.simulate import Engine, choose_engine, simulate
+from osasim.studies.steady_state import settled
 from osasim.studies.study import StudyPoint
 
 _USER_COLLISIONS = (common.USER_COLLISIONS.name, common.USER_COLLISION_PROBABILITY.name)
@@ -71,7 +72,7 @@ def _preparation(point: StudyPoint) -> _Preparation:
 def prepare(point: StudyPoint) -> Prepared:
     preparation = _preparation(point)
     with preparation.lock:
-        preparation.prepared = preparation.prepared or Prepared(set_up(point.scenario), gap_reference(point.scenario))
+        preparation.prepared = preparation.prepared or Prepared(settled(point.scenario), gap_reference(point.scenario))
         return preparation.prepared
 
 
@@ -82,7 +83,7 @@ def run_jobs(jobs: list[Job], advance: Callable[[int], None] = lambda slots: Non
 def _run(job: Job, advance: Callable[[int], None]) -> Done:
     experiment, reference = prepare(job.point)
     watching = watchers(experiment) if job.point.illustrated and job.replications.start == 0 else []
-    scores = simulate(experiment, job.replications, job.engine, advance, watching)
+    scores = simulate(experiment, job.replications, job.engine, _as_planned(advance, job, experiment), watching)
     scenario, with_curves = experiment.scenario, job.point.curve_replications - job.replications.start
     values: dict[tuple[str, str], Floats] = {}
     declared: dict[str, list[Metric]] = {}
@@ -112,6 +113,18 @@ def _run(job: Job, advance: Callable[[int], None]) -> Done:
     return Done(job.point.key, job.replications.start, values, facts)
 
 
+def _as_planned(advance: Callable[[int], None], job: Job, experiment: Experiment) -> Callable[[int], None]:
+    """Progress is counted in the slots that the job was planned with, though a network may have chosen more."""
+    planned, chosen, done = job.point.scenario.slots, experiment.scenario.slots, 0
+
+    def scaled(slots: int) -> None:
+        nonlocal done
+        advance((done + slots) * planned // chosen - done * planned // chosen)
+        done += slots
+
+    return advance if planned == chosen else scaled
+
+
 def _keeps_users_apart(scenario: Scenario, listed: ListedPolicy) -> bool:
     """Whether each user is given channels of its own."""
     assigns = len(listed.groups) == 1 and listed.groups[0].policy.assigns
@@ -120,7 +133,7 @@ def _keeps_users_apart(scenario: Scenario, listed: ListedPolicy) -> bool:
 
 def _curves(own: Scores, benchmark: Scores | None, slots: int) -> Measured:
     marks = curve_slots(slots)
-    throughput = next(metric for metric in own.samples if metric.name == common.THROUGHPUT.name)
+    throughput = next(metric for metric in own.samples if metric.name == common.THROUGHPUT.name)._replace(settles=None)
     recent = np.diff(own.totals, axis=0, prepend=0) / np.diff(marks, prepend=0)[:, None]
     curves = {
         throughput._replace(label="Throughput so far"): own.totals / marks[:, None],
@@ -139,6 +152,7 @@ def _facts(
     if reference:
         benchmarks |= dict.fromkeys(("gap", "relative_gap"), reference.name)
     return {
+        "slots": [experiment.scenario.slots, experiment.scenario.warmup_slots],
         "engine": choose_engine(experiment, job.engine),
         "ties": {listed.label: listed.ties for listed in experiment.policies},
         "notes": [f"{listed.label}: {note}" for listed in experiment.everyone for note in listed.notes],

@@ -27,7 +27,7 @@ SET_UP_SECONDS = 5e-4
 def rough_seconds(scenario: Scenario, engine: Engine) -> float:
     """For one replication, good to a factor of a few for simple policies."""
     if scenario.needs_network:
-        return 3e-6 * rough_events(scenario) * len(scenario.policies)
+        return (1e-5 if engine == "event" else 4e-7) * rough_events(scenario) * len(scenario.policies)
     per_slot = 5e-9 + 6e-10 * scenario.band.size if engine == "slotted" else 1e-5
     return per_slot * scenario.slots * scenario.users.count * len(scenario.policies)
 
@@ -61,7 +61,9 @@ def plan(
     filled = math.inf
     for cost, (point, gap) in zip(costs, gaps, strict=True):
         # Narrow jobs waste SIMD lanes, which only an idle worker makes worth while.
-        narrowest = 1 if engine == "event" else min(best_width(point.scenario) // 2, min(share, LONGEST_SECONDS) / cost)
+        narrowest = (
+            1 if engine != "slotted" else min(best_width(point.scenario) // 2, min(share, LONGEST_SECONDS) / cost)
+        )
         pieces = math.ceil(len(gap) / max(task_seconds / cost, narrowest, 1) - 0.05) or 1
         if pieces > 1 and len(gaps) < workers * 4:
             pieces = min(len(gap), -(-pieces // workers) * workers)

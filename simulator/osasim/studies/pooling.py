@@ -1,12 +1,17 @@
 """From the finished jobs of a point to its metrics, each pooled over the replications."""
 
+from typing import Any
+
 import numpy as np
 
 from osasim.metrics import Measured, Metric
 from osasim.metrics.intervals import Pooled, pool
 from osasim.metrics.samples import SAMPLES, column_names
-from osasim.network.stability import judged
+from osasim.network.declarations import INTERFERENCE
+from osasim.network.settling import MOST_MEMORY, NOTED, Evidence
 from osasim.studies.jobs import Done
+
+_NOTED_NAMES = {metric.name for metric in NOTED}
 
 
 def pooled_jobs(done: list[Done], replications: int, curve_replications: int = 0) -> dict[str, list[Pooled]]:
@@ -27,11 +32,27 @@ def pooled_jobs(done: list[Done], replications: int, curve_replications: int = 0
 
 
 def pooled(samples: Measured) -> list[Pooled]:
-    reported, verdicts = judged(samples)
-    found = [pool(metric, own) for metric, own in reported.items()]
-    return [
-        Pooled(each.metric, each.seen, np.full_like(each.seen, verdicts[each.metric]))
-        if verdicts and each.metric in verdicts
-        else each
-        for each in found
-    ]
+    """A metric is infinite where it would grow for ever, and has no value where the run was too short for it."""
+    evidence = Evidence.of(samples) if NOTED[0] in samples else None
+    unsettled, found = evidence.unsettled if evidence else (), []
+    for metric, own in _with_worst_channels(samples).items():
+        if metric.needs_stability:
+            seen = own.seen(metric)
+            found.append(Pooled(metric, seen, np.full_like(seen, np.nan if metric.pooling == "curve" else np.inf)))
+        elif evidence and metric.settles in unsettled:
+            seen = own.seen(metric)
+            found.append(Pooled(metric, seen, np.full_like(seen, np.nan), None, evidence.lengthening(MOST_MEMORY)))
+        elif metric.name not in _NOTED_NAMES:
+            found.append(pool(metric, own))
+    return found
+
+
+def _with_worst_channels(samples: Measured) -> Measured:
+    channels = [(metric, own) for metric, own in samples.items() if metric.table == "channels"]
+
+    def worst(name: str) -> Any:
+        ratios: list[Any] = [own for metric, own in channels if metric.name == name]
+        return max(ratios, key=lambda ratio: ratio.part.sum() / ratio.whole.sum() if ratio.whole.any() else -1)
+
+    summary = [metric for metric in samples if metric.name in INTERFERENCE and not metric.table] if channels else []
+    return samples | {metric: worst(metric.name) for metric in summary}

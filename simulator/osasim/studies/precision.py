@@ -35,7 +35,7 @@ def wanted_replications(scenario: Scenario, done: list[Done]) -> int:
 def is_precise(scenario: Scenario, done: list[Done], replications: int) -> bool:
     if (precision := scenario.precision) is None:
         return True
-    every = [each for own in pooled_jobs(done, replications).values() for each in own]
+    every = [each for own in pooled_jobs(done, replications).values() for each in own if not each.metric.table]
     if not (own := [each for each in every if each.metric.name == precision.metric]):
         known = {each.metric.name for each in every}
         raise InputError(
@@ -44,6 +44,7 @@ def is_precise(scenario: Scenario, done: list[Done], replications: int) -> bool:
     found = estimates(own)
     with np.errstate(invalid="ignore"):
         narrow = half_width(found) <= precision.relative * np.abs(found["mean"])
+    # More replications cannot mend a metric that is unstable or has not settled.
     return bool((narrow | ~np.isfinite(found["mean"])).all())
 
 

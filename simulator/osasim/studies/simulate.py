@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from osasim.compiling.steps import StoppedError
 from osasim.errors import InputError, TooLargeError
@@ -15,7 +15,7 @@ from osasim.scenario.listed import ListedPolicy
 from osasim.slotted.lanes import best_width, is_ours, run_lanes
 from osasim.studies.experiment import Experiment
 
-Engine = Literal["slotted", "event"]
+Engine = Literal["slotted", "network", "event"]
 Advance = Callable[[int], None]
 
 MAX_WORK = {"slotted": 10**14, "event": 10**11}
@@ -28,13 +28,17 @@ def choose_engine(experiment: Experiment, wanted: Engine | None = None) -> Engin
     """The slowest engine that the experiment needs. Refuses one that cannot run it, and work that would never end."""
     scenario = experiment.scenario
     networked = [listed for listed in experiment.everyone if listed.needs_network(scenario)]
-    if wanted not in (None, *MAX_WORK):
-        raise InputError(f'engine = {wanted!r}: must be "slotted" or "event"')
+    if wanted not in (None, *get_args(Engine)):
+        raise InputError(f'engine = {wanted!r}: must be "slotted", "network" or "event"')
+    if wanted == "network" and not networked:
+        raise InputError("the network engine needs a network: give the scenario [traffic] or [mac]")
+    if wanted == "network" and scenario.processes:
+        raise InputError("the network engine is compiled, so it cannot run SimPy processes; they need the event engine")
     if wanted == "slotted" and networked:
         reasons = [*scenario.network_mismatches, *scenario.band.mismatches, "it has [traffic] or [mac]"]
         reason = reasons[0] if scenario.needs_network else "periodic sensing sends on channels that it did not sense"
-        raise InputError(f"the slotted engine cannot run this scenario, since {reason}; it needs the event engine")
-    engine = wanted or ("event" if networked else "slotted")
+        raise InputError(f"the slotted engine cannot run this scenario, since {reason}; it needs the network engine")
+    engine = wanted or ("event" if scenario.processes else "network" if networked else "slotted")
     states = scenario.band.size * scenario.users.count
     if states > MAX_USER_CHANNELS:
         raise TooLargeError(f"channels x users is {states:,}; the limit is {MAX_USER_CHANNELS:,}")
@@ -58,7 +62,7 @@ def simulate(
     """The scores of `experiment.everyone`. A replication's numbers do not depend on which others run with it.
 
     `advance` is told of every so many slots x replications done, and may raise to stop the run. `watchers` note the
-    first replication of the first policies. The slotted engine releases the GIL, so threads may share an experiment.
+    first replication of the first policies. The compiled engines release the GIL, so threads may share an experiment.
     """
     scenario, everyone = experiment.scenario, experiment.everyone
     choose_engine(experiment, engine)
@@ -95,7 +99,7 @@ def one_at_a_time(scenario: Scenario, listed: ListedPolicy, engine: Engine | Non
     from osasim.slotted.event import run_events
 
     slotted = partial(run_events if engine == "event" else _run_lane, scenario, listed)
-    run = Network(scenario, listed).run if listed.needs_network(scenario) else slotted
+    run = Network(scenario, listed, engine == "event").run if listed.needs_network(scenario) else slotted
 
     def run_one(replication: int, advance: Advance, watcher: Any) -> Scores:
         with listed.named():

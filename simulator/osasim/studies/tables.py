@@ -18,7 +18,7 @@ from osasim.studies.precision import is_precise, wanted_replications
 from osasim.studies.roc import roc_tables
 from osasim.studies.study import Study
 from osasim_analysis.results import Results
-from osasim_analysis.statistics import ESTIMATE, paired_differences, tidy
+from osasim_analysis.statistics import ESTIMATE, NOT_SETTLED, paired_differences, tidy
 
 _MOST_NOTES = 20
 _VERSIONS = {
@@ -36,6 +36,7 @@ class _Group(NamedTuple):
     replications: int
     metrics: dict[str, Pooled]
     curves: list[Pooled]
+    parts: list[Pooled]  # by group, user and channel
 
 
 def assemble(study: Study, done: dict[str, list[Done]]) -> Results:
@@ -43,10 +44,9 @@ def assemble(study: Study, done: dict[str, list[Done]]) -> Results:
     groups = []
     for place, (point, count) in enumerate(zip(study.points, counts, strict=True)):
         for policy, own in pooled_jobs(done[point.key], count, point.curve_replications).items():
-            metrics = {each.metric.name: each for each in own if each.metric.pooling != "curve"}
-            groups.append(
-                _Group(place, policy, count, metrics, [each for each in own if each.metric.pooling == "curve"])
-            )
+            curved = [each for each in own if each.metric.pooling == "curve"]
+            metrics = {each.metric.name: each for each in own if not (each.metric.table or each.metric.x)}
+            groups.append(_Group(place, policy, count, metrics, curved, [each for each in own if each.metric.table]))
     facts = [next(job.facts for job in done[point.key] if not job.first_replication) for point in study.points]
     declared = {name: each.metric for group in groups for name, each in group.metrics.items()}
     columns = {name: _column(groups, metric) for name, metric in declared.items()}
@@ -63,13 +63,14 @@ def assemble(study: Study, done: dict[str, list[Done]]) -> Results:
         "curves": _curves(groups),
         "exact": _from_facts(detailed, "exact", {"policy": str, "metric": str, "value": float}),
         "theory": _from_facts(detailed, "theory", {"lower": float, "upper": float}),
+        **_parts(groups),
     }
     if study.scenario.band.recorded_slots and not study.scenario.band.recorded_replications:
         for name in ("summary", "differences", "curves"):
             # Repeating one history with nothing random in it is no evidence of precision.
             table = tables[name]
             table.loc[table["ci_low"] == table["ci_high"], ["ci_low", "ci_high"]] = np.nan
-    notes = [note for each in facts for note in each["notes"]]
+    notes = _on_length(study, facts, groups) + [note for each in facts for note in each["notes"]]
     notes += [note for jobs in done.values() for job in jobs for note in job.facts.get("in_python", ())]
     for point, count in zip(study.points, counts, strict=True):
         if not is_precise(point.scenario, done[point.key], count):
@@ -96,7 +97,52 @@ def _column(groups: list[_Group], metric: Metric) -> list[Pooled]:
 
 def _summary(groups: list[_Group], columns: dict[str, list[Pooled]]) -> pd.DataFrame:
     names = pd.DataFrame([group[:2] for group in groups], columns=["point", "policy"])
-    return tidy(names, list(columns), [estimates(column) for column in columns.values()])
+    table = tidy(names, list(columns), [estimates(column) for column in columns.values()])
+    return _with_status(table, [each for row in zip(*columns.values(), strict=True) for each in row])
+
+
+def _with_status(table: pd.DataFrame, rows: list[Pooled]) -> pd.DataFrame:
+    if not any(each.too_short for each in rows):
+        return table
+    return table.assign(status=[NOT_SETTLED if each.too_short else None for each in rows])
+
+
+def _parts(groups: list[_Group]) -> dict[str, pd.DataFrame]:
+    """A network's tables by group, user and channel."""
+    tables = {}
+    for name in dict.fromkeys(each.metric.table for group in groups for each in group.parts):
+        rows = [(group, each) for group in groups for each in group.parts if each.metric.table == name]
+        names = [(group.point, group.policy, each.metric.key, each.metric.name) for group, each in rows]
+        pooled = [each for _, each in rows]
+        table = pd.DataFrame(names, columns=["point", "policy", name[:-1], "metric"])
+        tables[name] = _with_status(table.assign(**estimates(pooled)), pooled)
+    return tables
+
+
+def _on_length(study: Study, facts: list[dict[str, Any]], groups: list[_Group]) -> list[str]:
+    """What would do where a network has not settled, and the lengths that it chose."""
+    notes = []
+    for group in groups:
+        point = study.points[group.point]
+        if factor := max((each.too_short for each in (*group.metrics.values(), *group.parts)), default=0):
+            slots, place = facts[group.point]["slots"][0], f" at {point.key}" * bool(study.sweep_keys)
+            advice = (
+                "the most that it chooses; give slots ="
+                if point.scenario.chooses_length
+                else "leave slots out, or give"
+            )
+            notes.append(
+                f"{group.policy}{place}: {NOT_SETTLED} in {slots:,} slots, {advice} "
+                f"{int(float(f'{2 * factor * slots:.1g}')):_} or more"
+            )
+    chosen = [own["slots"] for point, own in zip(study.points, facts, strict=True) if point.scenario.chooses_length]
+    if chosen:
+        slots, warmup = (
+            " to ".join(dict.fromkeys(f"{end:,}" for end in ends))
+            for ends in zip(min(chosen), max(chosen), strict=True)
+        )
+        notes.append(f"the network chose {slots} slots for each replication, with a warm-up of {warmup}")
+    return notes
 
 
 def _replications(groups: list[_Group], columns: dict[str, list[Pooled]]) -> pd.DataFrame:
@@ -137,7 +183,7 @@ def _differences(replications: pd.DataFrame, columns: dict[str, list[Pooled]], s
 def _curves(groups: list[_Group]) -> pd.DataFrame:
     names, points = [], []
     for group in groups:
-        for metric, seen, linearised, _ in group.curves:
+        for metric, seen, linearised, *_ in group.curves:
             names += [(group.point, group.policy, metric.name, float(x)) for x in metric.x]
             points += [Pooled(metric, *rows) for rows in zip(seen, linearised, strict=True)]
     table = pd.DataFrame(names, columns=["point", "policy", "metric", "x"])
@@ -182,12 +228,14 @@ def _record(study: Study, facts: list[dict[str, Any]], notes: list[str]) -> dict
     scenario = study.scenario
     given = scenario.as_json(exclude_unset=True, exclude_none=True)
     ties = {policy: rule for each in facts for policy, rule in each["ties"].items()}
+    lengths = [each.get("slots", [scenario.slots, scenario.warmup_slots]) for each in facts]
     notes = list(dict.fromkeys([*notes, *scenario.band.notes]))
     objective = ["channel_age" if scenario.reward.name == "age" else "reward"] if scenario.reward else []
     return {
         "name": scenario.name,
         "description": scenario.description,
-        "scenario": scenario.as_json() | {"slots": scenario.slots, "replications": scenario.replications},
+        "scenario": scenario.as_json() | {"slots": lengths[0][0], "replications": scenario.replications},
+        "slots_and_warmups": lengths,
         "scenario_toml": tomli_w.dumps(given | {"seed": scenario.seed, "replications": scenario.replications}),
         "command": "osasim run scenario.toml",
         "sweep_keys": study.sweep_keys,

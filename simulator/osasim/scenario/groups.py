@@ -1,0 +1,84 @@
+"""The `[[users]]` groups of a network, each with its own policy, traffic, MAC and radio."""
+
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from osasim.errors import InputError
+from osasim.scenario.entries import PolicyEntry
+from osasim.scenario.mac import Hardware, Mac
+from osasim.scenario.traffic import Traffic
+from osasim.schema import Count, Index, NonNegative, OneOrEach, Table, explain
+
+MAX_USERS = 10_000
+Keys = TypeVar("Keys", bound=Table)
+
+
+class TrafficChanges(Traffic):
+    """Keys that replace those of the scenario's `[traffic]`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        return self  # They are checked once they are merged.
+
+
+class MacChanges(Mac):
+    """Keys that replace those of the scenario's `[mac]`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        return self
+
+
+class GroupTable(Table):
+    name: Annotated[str, Field(min_length=1)] | None = None
+    """What tables call it. The default is its place in the list."""
+    count: Annotated[Count, Field(le=MAX_USERS)] = 1
+    primary: bool = False
+    """An incumbent that contends and defers. What it loses to the other groups is reported."""
+    policy: PolicyEntry | None = None
+    """By default the group follows each of the scenario's `policies` in turn."""
+    traffic: TrafficChanges | None = None
+    mac: MacChanges | None = None
+    radio: Hardware | None = None
+    quality: OneOrEach[NonNegative] | None = None
+    """Its multiple of the bandwidth: one value, or one for each channel."""
+    joins: Index = 0
+    leaves: Index | None = None
+
+
+class Group(NamedTuple):
+    """Users with the same tables. Without `[[users]]`, a network is one such group."""
+
+    name: str
+    users: range
+    traffic: Traffic
+    mac: Mac
+    radio: Hardware
+    primary: bool = False
+
+    def own(self, value: Any, user: int) -> Any:
+        """One user's part of a key that takes one value, or one for each of the group's users."""
+        return value[user - self.users.start] if isinstance(value, list) else value
+
+    def changed(self, table: GroupTable, name: str, users: range) -> "Group":
+        try:
+            traffic = _merged(self.traffic, table.traffic, "arrivals", ("packet_bits",))
+            mac = _merged(self.mac, table.mac, "protocol", ("handoff", "interrupted"))
+        except ValidationError as error:
+            raise InputError(f"users {name!r}: {explain(error)}") from None
+        return Group(name, users, traffic, mac, _merged(self.radio, table.radio), table.primary)
+
+
+def _given(table: Table) -> dict[str, Any]:
+    return {key: value for key, value in table if key in table.model_fields_set}
+
+
+def _merged(base: Keys, changes: Table | None, choice: str = "", kept: tuple[str, ...] = ()) -> Keys:
+    """A group that makes another `choice` inherits only the keys that are `kept`."""
+    if changes is None:
+        return base
+    old, new = _given(base), _given(changes)
+    if choice in new and new[choice] != getattr(base, choice):
+        old = {key: old[key] for key in kept if key in old}
+    return type(base).model_validate(old | new)
