@@ -15,6 +15,7 @@ from osasim_analysis.export import readable
 BAND = {"count": 3, "p01": 0.1, "p11": 0.9}
 SEND_IF_BUSY = "primary_collision_probability"
 QUEUE = {"channels": BAND, "slots": 60, "replications": 6, "traffic": {"arrivals": "bernoulli", "rate": 0.15}}
+QUEUE["users"] = {"leaves": 1000}  # With no steady state to reach, so short a run has its values.
 
 
 def row(results, metric, table="summary"):

@@ -1,6 +1,7 @@
 """The same handlers run from SimPy, where they can be joined by a user's own processes."""
 
 from collections.abc import Callable, Generator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import simpy
 
 from osasim.errors import InputError, blame
 from osasim.network import loop
-from osasim.network.clock import ACT, ARRIVE
+from osasim.network.clock import ARRIVE
 from osasim.network.world import World
 from osasim.plugins.entry import own_code, short_name
 from osasim.streams import Role, generator
@@ -19,9 +20,9 @@ class Scheduler:
     """SimPy holds the time, and an event of its own for the earliest of the network's timers."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.env, clock = world, simpy.Environment(), world.net.clock[0]
+        self.world, self.env, clock = world, simpy.Environment(), world.net.clock.view(np.recarray)[0]
         self._earliest = np.asarray(world.net.timers).view(np.int64)[2:4].data  # its tick and its number
-        self._phases = [loop.phase_of(clock, timer) for timer in range(clock["first_look"])]
+        self._phase_of = cache(partial(loop.phase_of, clock))
         self._alarm, self._events, self._paused = simpy.Event(self.env), 0, False
         for place, name in enumerate(world.scenario.processes or ()):
             self._start(own_code(name), place)
@@ -56,7 +57,7 @@ class Scheduler:
         alarm = self._alarm = simpy.Event(self.env)
         alarm._ok, alarm._value, alarm.callbacks = True, None, [self._ring]
         due, timer = self._earliest
-        self.env.schedule(alarm, self._phases[timer] if timer < len(self._phases) else ACT, due - self.env.now)  # type: ignore[arg-type]
+        self.env.schedule(alarm, self._phase_of(timer), due - self.env.now)  # type: ignore[arg-type]
 
     def _ring(self, alarm: simpy.Event) -> None:
         self._events += 1

@@ -78,7 +78,7 @@ def lay_out(net: Net, scenario: Scenario) -> None:
             else None
             for user in group.users
         ]
-    disturbers = [graph.disturbed_by and graph.disturbed_by[user] for user in users]
+    disturbers = [graph.disturbed_by[user] if graph.disturbed_by else None for user in users]
     receivers = _numbered(disturbers)
     carriers = _numbered(filter(None, listeners))
     lists = [

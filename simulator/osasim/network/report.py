@@ -19,7 +19,7 @@ from osasim.schema import Floats
 from osasim.ticks import TICKS, ticks
 
 MOST_DISTRIBUTIONS = 2000
-_Counts = cast(Any, namedtuple("_Counts", COUNTS.names or ()))  # type: ignore[misc]
+_Counts = cast(Any, namedtuple("_Counts", COUNTS.names or ()))
 _OF_WHOLE = ("unstable", "reward", "primary_throughput_loss", "primary_added_delay", *INTERFERENCE[1:])
 _OF_USER = ("throughput", "delay", "access_delay", "loss", "user_collision_probability")
 _OF_CHANNEL = ("throughput", "user_collision_probability", *INTERFERENCE)
