@@ -46,7 +46,7 @@ def figure(name, **tables):
         return seconds(lambda: simulate(experiment, range(replications), engine), 2) / replications / SLOTS * 1e9
 
     if experiment.scenario.needs_network:
-        return Figure(name, nanoseconds("event", 2), None, "event engine only")
+        return Figure(name, nanoseconds("network", 16), None, f"event engine: {nanoseconds('event', 2):,.0f}")
     return Figure(name, nanoseconds("slotted", 128), None, f"event engine: {nanoseconds('event', 2):,.0f}")
 
 

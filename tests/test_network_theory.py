@@ -86,11 +86,12 @@ def test_bursts_give_the_same_delays_in_long_and_short_replications(replications
         channels=ALWAYS_IDLE | {"bandwidth": 1},
         traffic={"arrivals": "bursty", "rate": 0.3, "burst": 4, "packet_bits": {"mean": 1}},
         mac={"protocol": "unslotted"},
+        metrics=["delay_p20", "delay_p99.9"],
     )
     assert_agrees(values["delay"], 4 / 0.7)
     assert_agrees(values["delay_cdf", 10.0], -math.expm1(-10 * 0.7 / 4))
-    for rank in (50, 95, 99):
-        assert_agrees(values[f"delay_p{rank}"], -4 / 0.7 * math.log(1 - rank / 100), precision=0.01)
+    for rank in (20, 50, 95, 99, 99.9):
+        assert_agrees(values[f"delay_p{rank}"], -4 / 0.7 * math.log(1 - rank / 100), 0.01 if rank <= 99 else 0.02)
 
 
 @pytest.mark.parametrize(("size", "delay"), [({"mean": 1}, 4.762), (1, 3.810)])

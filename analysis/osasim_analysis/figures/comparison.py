@@ -4,7 +4,7 @@ import textwrap
 
 from matplotlib.axes import Axes
 
-from osasim_analysis.figures.marks import error_bars, finite, series, varying_keys, with_exact
+from osasim_analysis.figures.marks import error_bars, finite, series, unsettled, varying_keys, with_exact
 from osasim_analysis.labels import axis_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
@@ -17,9 +17,8 @@ def comparison(results: Results, ax: Axes, y: str) -> None:
         places = [place] * len(own)
         ax.errorbar(finite(own["mean"]), places, xerr=error_bars(own), **style | {"linestyle": "none"})
         ax.vlines(own["value"].dropna(), place - 0.35, place + 0.35, color="0.3", linewidth=0.7, zorder=1)
-        labels.append(
-            textwrap.fill(label, 24, break_long_words=False) + " (unstable)" * bool((own["mean"] == float("inf")).any())
-        )
+        lack = " (unstable)" * bool((own["mean"] == float("inf")).any()) + " (not settled)" * bool(unsettled(own).any())
+        labels.append(textwrap.fill(label, 24, break_long_words=False) + lack)
     ax.set_yticks(range(len(labels)), labels)
     ax.set(xlabel=axis_label(results, y), ylim=(len(labels) - 0.5, -0.5))
     ax.margins(x=0.08)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from osasim_analysis.labels import setting_label
 from osasim_analysis.results import Results
+from osasim_analysis.statistics import NOT_SETTLED
 from osasim_analysis.style import literal, look
 
 
@@ -62,19 +63,26 @@ def series(results: Results, rows: pd.DataFrame, keys: list[str]) -> Iterator[tu
         yield ", ".join(parts), look(place if keys else results.record["policies"].index(policy)), own
 
 
-def mark_unstable(ax: Axes, x: pd.Series, means: pd.Series, colour: str) -> None:
-    if (unstable := np.isposinf(means)).any():
-        label = None if "unstable" in ax.get_legend_handles_labels()[1] else "unstable"
-        earlier = sum(line.get_gid() == "unstable" for line in ax.lines)
-        top = np.full(unstable.sum(), 0.96 - 0.07 * earlier)
-        ax.plot(
-            x[unstable],
-            top,
-            linestyle="none",
-            marker="$↑$",
-            markersize=7,
-            color=colour,
-            label=label,
-            gid="unstable",
-            transform=ax.get_xaxis_transform(),
-        )
+def unsettled(rows: pd.DataFrame) -> pd.Series:
+    return rows.get("status", pd.Series(None, rows.index)) == NOT_SETTLED
+
+
+def mark_missing(ax: Axes, x: str, rows: pd.DataFrame, colour: str) -> None:
+    """Points that have no value are marked along the top."""
+    height = 0.96 - 0.07 * len({line.get_color() for line in ax.lines if line.get_gid() == "missing"} - {colour})
+    for name, marker, missing in (
+        ("unstable", "$↑$", np.isposinf(rows["mean"])),
+        (NOT_SETTLED, "$?$", unsettled(rows)),
+    ):
+        if missing.any():
+            ax.plot(
+                rows.loc[missing, x],
+                np.full(missing.sum(), height),
+                linestyle="none",
+                marker=marker,
+                markersize=7,
+                color=colour,
+                label=None if name in ax.get_legend_handles_labels()[1] else name,
+                gid="missing",
+                transform=ax.get_xaxis_transform(),
+            )

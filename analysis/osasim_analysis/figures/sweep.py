@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from osasim_analysis.figures.marks import error_bars, finite, is_gap, mark_unstable, series, sweep_rows, varying_keys
+from osasim_analysis.figures.marks import error_bars, finite, is_gap, mark_missing, series, sweep_rows, varying_keys
 from osasim_analysis.labels import axis_label
 from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above, literal
@@ -32,7 +32,7 @@ def against_key(results: Results, ax: Axes, x: str, y: str) -> None:
             joined = {"linewidth": 0.3, "elinewidth": 1.1}
         ax.errorbar(own[x], finite(own["mean"]), error_bars(own), label=label, **style | joined)
         ax.plot(own[x], own["value"], **style | {"marker": "_" if computed.sum() == 1 else "none"})
-        mark_unstable(ax, own[x], own["mean"], style["color"])
+        mark_missing(ax, x, own, style["color"])
     if rows["value"].notna().any():
         ax.plot([], [], color="0.4", label="exact (lines)")
     if is_gap(rows):

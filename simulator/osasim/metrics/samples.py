@@ -27,9 +27,11 @@ _TAKES_UPPER = (np.arange(len(LEVELS)) - (LEVELS >= 0.98)) % 2 & (LEVELS < 1)
 
 @lru_cache
 def _levels(level: float) -> Floats:
-    """For any other percentile, the same levels are stretched so that one of them lies on it."""
-    anchor = 0.5 if level < 0.75 else 0.95
-    return LEVELS if level in (0.5, 0.95, 0.99) else np.interp(LEVELS, [0, anchor, 1], [0, level, 1])
+    """Any other percentile gets as many levels of its own, whose odds lie evenly about its odds."""
+    if level in (0.5, 0.95, 0.99):
+        return LEVELS
+    odds = np.exp(0.9 * np.sinh((np.arange(1, len(LEVELS) - 1) - 30) / 9))  # As multiples of the level's own
+    return np.concatenate([[0], level * odds / (1 + level * (odds - 1)), [1]])
 
 
 class Samples(ABC):

@@ -1,5 +1,6 @@
 """From a scenario to the state in which each of its replications begins."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -60,7 +61,7 @@ def lay_out_users(net: Net, scenario: Scenario, add_law: Callable[..., int], sat
     users, picks, slot = scenario.users.count, scenario.sensing.per_slot, ticks(scenario.slot_length)
     net.groups, net.stations = np.zeros(len(scenario.groups), state.GROUP), np.zeros(users, state.STATION)
     net.senders, net.packets = np.zeros(users * picks, state.SENDER), np.zeros(users * picks, state.PACKET)
-    net.senders["channel"] = -1
+    set_fields(net.senders, channel=-1, rank=np.arange(users * picks))
     net.sources, net.counts = np.zeros((users, 2), state.SOURCE), np.zeros(users + scenario.band.size, state.COUNTS)
     joins, leaves = (slots.clip(max=scenario.slots) for slots in scenario.users.stays())
     stations = net.stations
@@ -75,6 +76,7 @@ def lay_out_users(net: Net, scenario: Scenario, add_law: Callable[..., int], sat
             unit = slot if group.traffic.arrivals == "bernoulli" else TICKS
             own["gap"] = np.minimum(unit / np.array(group.traffic.rate or 0, float), NEVER)
         own["closes"] = np.where(~own["saturated"] & (own["leaves"] < scenario.slots * slot), own["leaves"], NEVER)
+        own["patience"] = np.where(own["saturated"], NEVER, ticks(group.traffic.deadline or math.inf))
         own["replays"] = ~own["saturated"] & (not (group.traffic.buffer or scenario.processes))
         law = add_law(bits.law) if bits and bits.distribution != "deterministic" else -1
         set_fields(net.groups[number : number + 1], sizes=law, **_settings(scenario, group))
@@ -103,12 +105,12 @@ def _settings(scenario: Scenario, group: Group) -> dict[str, Any]:
         "vacate": look if radio.vacate_time is None else ticks(radio.vacate_time),
         "retries": NEVER if mac.retry_limit is None else min(mac.retry_limit, NEVER),
         "capacity": min(traffic.buffer or NEVER, NEVER),
-        "patience": ticks(traffic.deadline) if traffic.deadline else NEVER,
         "arrivals": ARRIVALS.index(traffic.arrivals),
         "burst": traffic.burst if traffic.arrivals == "bursty" else 1,
         "reply_gap": reply_gap,
         "rts": ticks(keys["rts_time"]) if mac.protocol == "802.11" and keys["rts"] else 0,
         "reserves": mac.protocol == "802.11",
+        "spreads": mac.protocol == "802.15.4",
         "shields": reply_gap < 0,
         "hands_off": mac.handoff != "none",
         "stays": mac.handoff == "stay",

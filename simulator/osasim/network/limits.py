@@ -10,6 +10,8 @@ from osasim.scenario.listed import ListedPolicy
 MAX_EVENTS = 10**12
 """In all replications: days of one core."""
 MAX_ROTATION = 256
+PYTHON_SLOWNESS = 100
+"""Budgets of events are so much smaller where some code runs as plain Python."""
 
 
 def check_network(scenario: Scenario, policies: list[ListedPolicy], benchmark: ListedPolicy | None) -> None:

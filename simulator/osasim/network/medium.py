@@ -23,31 +23,35 @@ _RECEIVERS, _HEARERS, _HEARERS_OF_REPLY = range(3)
 @inline
 def begin(net: Net, user: int, number: int, reply: bool) -> None:
     """Sender `number`, or with `reply` its receiver, goes on the air."""
-    sender, starts = net.senders[number], net.reach_starts
+    sender, starts, one_wins = net.senders[number], net.reach_starts, net.clock[0].one_wins
+    spreads = net.groups[net.stations[user].group].spreads
     for entry in range(starts[_RECEIVERS, user], starts[_RECEIVERS, user + 1]):
         receiver = net.receivers[net.reach[entry], sender.channel]
-        wins = sender.rank > receiver.winning_rank
-        receiver.winning_rank = survivor(
-            receiver.winning_rank, sender.rank, receiver.active, net.clock[0].one_wins, wins
-        )
-        receiver.active += 1
+        # A receiver keeps the spread frame that it is locked to through one other such frame, but not while it replies.
+        tolerant = spreads and not reply and receiver.active == receiver.spread == 1
+        wins = sender.rank > receiver.winning_rank if one_wins else receiver.locked < 0
+        receiver.winning_rank = survivor(receiver.winning_rank, sender.rank, receiver.active, one_wins | tolerant, wins)
+        receiver.locked = number if receiver.locked < 0 else receiver.locked
+        receiver.active, receiver.spread = receiver.active + 1, receiver.spread + spreads
     for entry in range(starts[_HEARERS + reply, user], starts[_HEARERS + reply, user + 1]):
         occupy(net, net.reach[entry], sender.channel, number)
     if reply:
         own = net.carriers[net.stations[user].place, sender.channel]
-        sender.starts = own.starts if own.senders == 1 else -1
+        sender.starts = own.starts if own.senders == 1 else -2
 
 
 @inline
 def end(net: Net, user: int, number: int, reply: bool, reserved: int, if_garbled: int) -> bool:
     """Whether another user spoiled it. The last arguments are those of `release`."""
-    sender, starts = net.senders[number], net.reach_starts
+    sender, starts, spreads = net.senders[number], net.reach_starts, net.groups[net.stations[user].group].spreads
     for entry in range(starts[_RECEIVERS, user], starts[_RECEIVERS, user + 1]):
-        net.receivers[net.reach[entry], sender.channel].active -= 1
+        receiver = net.receivers[net.reach[entry], sender.channel]
+        receiver.locked = -1 if receiver.locked == number else receiver.locked
+        receiver.active, receiver.spread = receiver.active - 1, receiver.spread - spreads
     for entry in range(starts[_HEARERS + reply, user], starts[_HEARERS + reply, user + 1]):
         release(net, net.reach[entry], sender.channel, number, reserved, if_garbled)
-    if reply:  # It is lost if the user heard anything else meanwhile.
-        return sender.starts != net.carriers[net.stations[user].place, sender.channel].starts
+    if reply:  # It is lost if the user heard anything else meanwhile, or more than one frame if it is spread.
+        return net.carriers[net.stations[user].place, sender.channel].starts - sender.starts > spreads
     return is_spoiled(net, user, number)
 
 
@@ -93,7 +97,7 @@ def lay_out(net: Net, scenario: Scenario) -> None:
     net.stations["place"] = [carriers.get(each, -1) for each in listeners]
     net.receivers = np.zeros((len(receivers), channels), RECEIVER)
     net.carriers = np.zeros((len(carriers), channels), CARRIER)
-    net.carriers["first"] = -1
+    net.carriers["first"] = net.receivers["locked"] = -1
     net.listening = np.array([timing for _, _, timing in carriers], LISTENING)
 
 

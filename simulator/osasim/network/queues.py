@@ -135,7 +135,7 @@ def take(net: Net, user: int) -> int:
 def _expiry(net: Net, user: int, arrival: int) -> int:
     """A user's leaving is a deadline for all its packets."""
     station = net.stations[user]
-    return min(arrival + net.groups[station.group].patience, station.closes)
+    return min(arrival + station.patience, station.closes)
 
 
 @inline

@@ -14,6 +14,7 @@ from osasim.network.settling import noted
 from osasim.network.state import COUNTS
 from osasim.network.world import World
 from osasim.scenario import Scenario
+from osasim.scenario.listed import ListedPolicy
 from osasim.scenario.users import GroupedUsers
 from osasim.schema import Floats
 from osasim.ticks import TICKS, ticks
@@ -39,8 +40,9 @@ class _Part(NamedTuple):
 
 
 class Report:
-    def __init__(self, scenario: Scenario, unstable: Collection[int]) -> None:
-        self.scenario, self.unstable, self.slot = scenario, list(unstable), ticks(scenario.slot_length)
+    def __init__(self, scenario: Scenario, listed: ListedPolicy) -> None:
+        self.scenario, self.unstable, self.slot = scenario, list(listed.unstable), ticks(scenario.slot_length)
+        self.outlasts_collapse = scenario.warmup_slots >= listed.least_warmup
         self.by_user = bool(named_percentiles(scenario))
         if self.by_user and (rows := scenario.users.count + scenario.band.size) > MOST_DISTRIBUTIONS:
             raise TooLargeError(
@@ -115,7 +117,7 @@ class Report:
             found[metric] = own.percentile(metric) if metric.pooling == "quantile" else _FORMULAS[formula](own, metric)
         if self.scenario.has_queues and self.scenario.is_stationary:
             backlogged = _Counts(*totals.measured[self.unstable].T).backlogged / (self.slots * self.slot)
-            found |= noted(totals.batches, backlogged.min(initial=1))
+            found |= noted(totals.batches, backlogged.min(initial=self.outlasts_collapse))
         return found
 
 

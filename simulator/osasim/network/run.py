@@ -24,7 +24,7 @@ class Network:
 
     def __init__(self, scenario: Scenario, listed: ListedPolicy, from_simpy: bool = False) -> None:
         self.scenario, self.listed, self.from_simpy = scenario, listed, from_simpy or bool(scenario.processes)
-        self.report, self.slot = Report(scenario, listed.unstable), ticks(scenario.slot_length)
+        self.report, self.slot = Report(scenario, listed), ticks(scenario.slot_length)
         start, stop = scenario.warmup_slots * self.slot, scenario.slots * self.slot
         self._curve = curve_slots(scenario.slots) * self.slot
         self._batches = [start + (stop - start) * batch // BATCHES for batch in range(BATCHES + 1)]
@@ -46,7 +46,7 @@ class Network:
         self.events = world.events
         curve = world.net.marks["reward"][self._marks.searchsorted(self._curve), None]
         notes = tuple(dict.fromkeys(note for program in world.programs for note in program.notes))
-        in_python = self.from_simpy or any(program.in_python for program in world.programs)
+        in_python = self.from_simpy or world.in_python
         return Scores(self.report.samples(world, totals, alone), curve, curve, notes, in_python)
 
     def _play(self, world: World, replication: int, advance: Callable[[int], None], log: Log | None) -> Totals:
@@ -54,7 +54,7 @@ class Network:
             log.events, log.slots = [], 0
         world.start(replication, log.events if log else None)
         scheduler, reached = Scheduler(world) if self.from_simpy else world, 0
-        slow = self.from_simpy or any(program.in_python for program in world.programs)
+        slow = self.from_simpy or world.in_python
 
         def progress(tick: int) -> None:
             nonlocal reached

@@ -16,13 +16,13 @@ CLOCK = record(
 TIMER = record(i8="due timer")
 """A node of the tournament tree, with the earliest timer beneath it."""
 GROUP = record(
-    i8="switch header ack ack_timeout vacate look retries capacity patience arrivals sizes mac"
+    i8="switch header ack ack_timeout vacate look retries capacity arrivals sizes mac"
     " reply_gap rts",  # An ACK goes on the air this long after its packet, or with -1 is only waited for.
     f8="burst",
-    bool="hands_off stays resumes aligned sized reserves shields",
+    bool="hands_off stays resumes aligned sized reserves shields spreads",
 )
 STATION = record(
-    i8="group joins leaves closes first_slot place policy veto"  # The last two are stages.
+    i8="group joins leaves patience closes first_slot place policy veto"  # The last two are stages.
     " doing since looked_at observed tunings calls called_at"
     " on_air until packets lead"  # of its turn
     " draws looks ranks"  # the numbers taken from its streams
@@ -51,7 +51,7 @@ CHANNEL = record(
     f8="mean_idle mean_busy false_alarm miss trusting defiant busy_periods periods_hit ticks_hit",
     bool="busy perfect",
 )
-RECEIVER = record(i8="active", f8="winning_rank")
+RECEIVER = record(i8="active spread locked", f8="winning_rank")
 CARRIER = record(i8="senders starts quiet_since busy_since was_quiet steps_before first decoding overlapped")
 LISTENING = record(i8="step difs", bool="counts_busy_step")
 COUNTS = record(

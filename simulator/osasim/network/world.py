@@ -177,6 +177,11 @@ class World:
         self.empty_log()
 
     @property
+    def in_python(self) -> bool:
+        """Whether some of its stages are."""
+        return any(program.in_python for program in self.programs)
+
+    @property
     def now(self) -> int:
         return int(self.net.clock["now"][0])
 

@@ -37,6 +37,9 @@ class ListedPolicy(NamedTuple):
     groups: list[UserGroup]
     unstable: frozenset[int] = frozenset()
     """In a network, the users whose queues are known to grow for ever."""
+    least_warmup: int = 0
+    """The slots after which bounded queues that collapse have most likely done so."""
+    note: str = ""
 
     @property
     def memory_bytes(self) -> int:
@@ -49,7 +52,7 @@ class ListedPolicy(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(group.policy.note for group in self.groups if group.policy.note))
+        return list(filter(None, dict.fromkeys([*(group.policy.note for group in self.groups), self.note])))
 
     def needs_network(self, scenario: Scenario) -> bool:
         return scenario.needs_network or any(group.policy.collision_cap is not None for group in self.groups)

@@ -69,10 +69,12 @@ def _preparation(point: StudyPoint) -> _Preparation:
     return _Preparation()
 
 
-def prepare(point: StudyPoint) -> Prepared:
+def prepare(point: StudyPoint, watch: Callable[[], None] = lambda: None) -> Prepared:
     preparation = _preparation(point)
     with preparation.lock:
-        preparation.prepared = preparation.prepared or Prepared(settled(point.scenario), gap_reference(point.scenario))
+        preparation.prepared = preparation.prepared or Prepared(
+            settled(point.scenario, watch), gap_reference(point.scenario)
+        )
         return preparation.prepared
 
 
@@ -81,7 +83,7 @@ def run_jobs(jobs: list[Job], advance: Callable[[int], None] = lambda slots: Non
 
 
 def _run(job: Job, advance: Callable[[int], None]) -> Done:
-    experiment, reference = prepare(job.point)
+    experiment, reference = prepare(job.point, lambda: advance(0))
     watching = watchers(experiment) if job.point.illustrated and job.replications.start == 0 else []
     scores = simulate(experiment, job.replications, job.engine, _as_planned(advance, job, experiment), watching)
     scenario, with_curves = experiment.scenario, job.point.curve_replications - job.replications.start

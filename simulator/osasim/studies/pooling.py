@@ -8,7 +8,7 @@ from osasim.metrics import Measured, Metric
 from osasim.metrics.intervals import Pooled, pool
 from osasim.metrics.samples import SAMPLES, column_names
 from osasim.network.declarations import INTERFERENCE
-from osasim.network.settling import MOST_MEMORY, NOTED, Evidence
+from osasim.network.settling import NOTED, Evidence
 from osasim.studies.jobs import Done
 
 _NOTED_NAMES = {metric.name for metric in NOTED}
@@ -41,7 +41,7 @@ def pooled(samples: Measured) -> list[Pooled]:
             found.append(Pooled(metric, seen, np.full_like(seen, np.nan if metric.pooling == "curve" else np.inf)))
         elif evidence and metric.settles in unsettled:
             seen = own.seen(metric)
-            found.append(Pooled(metric, seen, np.full_like(seen, np.nan), None, evidence.lengthening(MOST_MEMORY)))
+            found.append(Pooled(metric, seen, np.full_like(seen, np.nan), None, evidence.lengthening()))
         elif metric.name not in _NOTED_NAMES:
             found.append(pool(metric, own))
     return found

@@ -1,15 +1,19 @@
 """Pilot runs that find a network's unstable queues and, unless `slots` is given, the length that the rest need."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from osasim.channels.on_off import OnOffChannels
 from osasim.compiling.steps import StoppedError
 from osasim.metrics.scores import join
+from osasim.network.limits import PYTHON_SLOWNESS
 from osasim.network.run import Network
-from osasim.network.settling import MOST_MEMORY, Evidence
-from osasim.network.stability import unstable_users
+from osasim.network.settling import Evidence
+from osasim.network.stability import PILOTS, Probe
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.scenario.scenario import MAX_SLOTS
@@ -19,60 +23,58 @@ from osasim.ticks import MAX_DURATION
 
 MOST_EVENTS = 10**7
 """In one replication of one policy, when the length is chosen: about a second."""
-_PYTHON_SLOWNESS = 100
-_PILOTS = range(2**32, 2**32 + 16)  # No study has replications with these numbers.
 _FEWEST_PACKETS, _FEWEST_CYCLES = 1000, 20
-_PILOT_MEMORY = 0.6 * MOST_MEMORY  # A margin, so that the run itself is seldom found too short.
+_MARGIN = 0.6  # So that the run itself is seldom found too short.
+
+Found = TypeVar("Found")
 
 
-def settled(scenario: Scenario) -> Experiment:
-    """Nothing here depends on the number of replications, so a study can be extended."""
+def settled(scenario: Scenario, watch: Callable[[], None] = lambda: None) -> Experiment:
+    """Nothing here depends on the number of replications, so a study can be extended. `watch` may raise to stop it."""
     experiment = set_up(scenario)
     if not (scenario.needs_network and scenario.has_queues) or scenario.processes:
         return experiment
     choose_engine(experiment)
-    shortest = _FEWEST_CYCLES * _longest_cycle(scenario)
-    unstable = [_unstable(scenario, listed, math.ceil(shortest)) for listed in experiment.policies]
-    if not scenario.chooses_length:
-        return _knowing(experiment, unstable)
+    shortest = math.ceil(_FEWEST_CYCLES * _longest_cycle(scenario))
+    judged = [_tried(listed, partial(_probe, scenario, listed, shortest, watch)) for listed in experiment.policies]
+    experiment = experiment._replace(policies=judged)
     longest = min(MAX_SLOTS, int(MAX_DURATION / scenario.slot_length))
-    slots, wanted = scenario.slots, max(shortest, _FEWEST_PACKETS / _packets_a_slot(scenario))
-    while True:
-        experiment = _knowing(set_up(scenario.fresh(given_slots=slots)), unstable)
-        factors, costs = zip(*(_pilot(experiment.scenario, listed) for listed in experiment.policies), strict=True)
-        most = min(longest, int(slots * MOST_EVENTS / max(costs)))
-        needed = max(slots * max(factors), wanted)
+    wanted = max(shortest, _FEWEST_PACKETS / _packets_a_slot(scenario))
+    while scenario.chooses_length:
+        trial, slots = experiment.scenario, experiment.scenario.slots
+        pilots = [_tried(listed, partial(_pilot, trial, listed, watch)) for listed in experiment.policies]
+        most = min(longest, int(slots * MOST_EVENTS / max(cost for _, cost in pilots)))
+        needed = max(slots * max(factor for factor, _ in pilots), wanted)
         if needed <= slots or most < 1.5 * slots:
-            return experiment
-        slots = min(_rounded_up(min(max(needed, 1.5 * slots), 64 * slots)), most)
+            break
+        # A policy may depend on the length of the run, so it is built again.
+        longer = set_up(scenario.fresh(given_slots=min(_rounded_up(min(max(needed, 1.5 * slots), 64 * slots)), most)))
+        pairs = zip(judged, longer.policies, strict=True)
+        experiment = longer._replace(policies=[old._replace(groups=new.groups) for old, new in pairs])
+    return experiment
 
 
-def _knowing(experiment: Experiment, unstable: list[frozenset[int]]) -> Experiment:
-    pairs = zip(experiment.policies, unstable, strict=True)
-    return experiment._replace(policies=[listed._replace(unstable=users) for listed, users in pairs])
-
-
-def _unstable(scenario: Scenario, listed: ListedPolicy, shortest: int) -> frozenset[int]:
+def _tried(listed: ListedPolicy, work: Callable[[bool], Found]) -> Found:
+    """Where a user's compiled code stops, Python does the work again."""
     with listed.named():
         try:
-            return unstable_users(scenario, listed, shortest, own_code=True)
+            return work(True)
         except StoppedError:
-            return unstable_users(scenario, listed, shortest, own_code=False)
+            return work(False)
 
 
-def _pilot(scenario: Scenario, listed: ListedPolicy) -> tuple[float, float]:
+def _probe(
+    scenario: Scenario, listed: ListedPolicy, shortest: int, watch: Callable[[], None], own_code: bool
+) -> ListedPolicy:
+    return Probe(scenario, listed, shortest, own_code, lambda tick: watch()).judged()
+
+
+def _pilot(scenario: Scenario, listed: ListedPolicy, watch: Callable[[], None], own_code: bool) -> tuple[float, float]:
     """By how much the run must grow, and what a replication costs in events."""
     network = Network(scenario, listed)
-    with listed.named():
-        try:
-            scores = join([network.run(replication, lambda slots: None, None, True) for replication in _PILOTS])
-        except StoppedError:
-            scores = join([network.run(replication, lambda slots: None, None, False) for replication in _PILOTS])
-    evidence = Evidence.of(scores.samples)
-    enough = evidence.memory <= _PILOT_MEMORY and not evidence.unsettled
-    return 1 if enough else evidence.lengthening(_PILOT_MEMORY), network.events * (
-        _PYTHON_SLOWNESS if scores.in_python else 1
-    )
+    scores = join([network.run(replication, lambda slots: watch(), None, own_code) for replication in PILOTS])
+    cost = network.events * (PYTHON_SLOWNESS if scores.in_python else 1)
+    return Evidence.of(scores.samples).lengthening(_MARGIN), cost
 
 
 def _longest_cycle(scenario: Scenario) -> float:

@@ -127,12 +127,12 @@ def _on_length(study: Study, facts: list[dict[str, Any]], groups: list[_Group]) 
         if factor := max((each.too_short for each in (*group.metrics.values(), *group.parts)), default=0):
             slots, place = facts[group.point]["slots"][0], f" at {point.key}" * bool(study.sweep_keys)
             advice = (
-                "the most that it chooses; give slots ="
+                ", the most that it chooses; give slots ="
                 if point.scenario.chooses_length
-                else "leave slots out, or give"
+                else "; leave slots out, or give"
             )
             notes.append(
-                f"{group.policy}{place}: {NOT_SETTLED} in {slots:,} slots, {advice} "
+                f"{group.policy}{place}: {NOT_SETTLED} in {slots:,} slots{advice} "
                 f"{int(float(f'{2 * factor * slots:.1g}')):_} or more"
             )
     chosen = [own["slots"] for point, own in zip(study.points, facts, strict=True) if point.scenario.chooses_length]

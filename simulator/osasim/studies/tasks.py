@@ -40,7 +40,7 @@ class _Stopwatch:
         self.slots += slots
         now, last = time.monotonic(), self.last
         self.last = now
-        if last is None:
+        if last is None or self.slots == slots:  # Pilot runs may come before the first slots.
             return
         # The first stretch and the longest are left out, since they may have been spent compiling.
         (seconds, slots), self.longest = sorted([(now - last, slots), self.longest])
