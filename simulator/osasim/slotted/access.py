@@ -31,7 +31,8 @@ def access(scenario: Scenario, replications: range, missed_rate: Floats, ledger:
         contention = _Contention(keys, users.collision == "one-wins", *np.zeros((3, problem.channels), np.int64))
         calls.append(call(_contend, contention, ledger, ROW))
     calls += [call(_hear_acks_only, users.collision_flag, ledger, ROW)] * acks_only
-    return [*calls, call(_pay, bandwidth, needs.rewards, ledger, ROW)]
+    distinct = bandwidth if np.ptp(bandwidth, axis=1).any() else bandwidth[:, :1].copy()
+    return [*calls, call(_pay, distinct, ledger.earned if needs.rewards else None, ledger, ROW)]
 
 
 @inline
@@ -94,18 +95,18 @@ def _hear_acks_only(collision_flag: bool, ledger: Ledger, row: int) -> None:
 
 
 @inline
-def _pay(bandwidths: Floats, by_look: bool, ledger: Ledger, row: int) -> None:
-    """Without `by_look`, every rate is 1 and no one asks what each look earned."""
-    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
+def _pay(bandwidths: Floats, by_look: Floats | None, ledger: Ledger, row: int) -> None:
+    """`bandwidths` has one column if all are alike. Without `by_look`, which is `ledger.earned`, every rate is 1."""
+    chosen, outcome, differ = ledger.chosen[row], ledger.outcome[row], bandwidths.shape[1] > 1
     for user in range(len(bandwidths)):
         first, bandwidth = user * ledger.replications, bandwidths[user]
-        total = ledger.throughput[row, first:]
+        total, common = ledger.throughput[row, first:], bandwidth[0]
         for pick in range(len(chosen)):
             channels, outcomes = chosen[pick, first:], outcome[pick, first:]
             rate, each = ledger.rate[pick, first:], ledger.earned[pick, first:]
             for replication in range(ledger.replications):
-                paid = bandwidth[channels[replication]] * (rate[replication] if by_look else 1.0)
-                earned = paid * np.int32(outcomes[replication] // ACKED & 1)
-                if by_look:
-                    each[replication] = earned
+                earned = bandwidth[channels[replication]] if differ else common
+                earned *= np.int32(outcomes[replication] // ACKED & 1)
+                if by_look is not None:
+                    each[replication] = earned = earned * rate[replication]
                 total[replication] = total[replication] + earned if pick else earned

@@ -16,15 +16,18 @@ from osasim.slotted.trial import Trial
 _LEDGER_ENTRIES = 2**17
 _OCCUPANCY_WORDS = 2**17
 _LANE_STATES = 2**14  # channels x lanes; a few such arrays fit the cache
+_BATCH_STATES = 2**23  # slots x channels x lanes
 _FIRST_STRIDE, _STRIDE_SECONDS = 128, 0.3
 
 
 def best_width(scenario: Scenario) -> int:
     """How many replications it best runs side by side."""
     states = scenario.band.size * scenario.users.count
-    widest = 128 if scenario.slots > 256 else 1024
     narrowest = max(1, min(2**20 // states, 16))
-    return max(narrowest, min(_LANE_STATES // states // 8 * 8, widest))
+    cached = min(_LANE_STATES // states, 128)
+    # Setting a batch up takes as long as a million channel-slots, so short runs go wider than the cache.
+    worth_setting_up = min(_BATCH_STATES // (states * scenario.slots), 8 * _LANE_STATES // states, 8192)
+    return max(narrowest, max(cached, worth_setting_up) // 8 * 8)
 
 
 def is_ours(scenario: Scenario, policies: Sequence[ListedPolicy]) -> bool:
