@@ -112,6 +112,7 @@ def test_a_slow_policy_is_cut_into_short_jobs_that_an_interrupt_keeps(monkeypatc
         monkeypatch.setattr(module, "LONGEST_SECONDS", 0.2)
     monkeypatch.setattr(tasks, "_TIMED_SECONDS", 0.05)
     monkeypatch.setattr(planning, "TASK_SECONDS", 0.1)
+    monkeypatch.setattr("osasim.slotted.lanes._STRIDE_SECONDS", 0.015)
     slots = []
 
     class Slow:
