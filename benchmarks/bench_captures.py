@@ -1,4 +1,4 @@
-"""Fitting a 1 GB sweep file, against only loading it with `pandas.read_csv`: wall time of a new process."""
+"""Fitting a 1 GB sweep file, against only loading it with `pandas.read_csv`: wall time and memory of a new process."""
 
 import os
 import subprocess
@@ -43,6 +43,8 @@ WRITERS = [
         "%H:%M:%S.%f",
     ),
 ]
+WIDE = Writer("wide", [88_000_000 + 2_000_000 * hop for hop in range(100)], 2_000_000, 1000, True, 1, "%H:%M:%S")
+WIDE_SWEEPS = 40
 
 
 class Cost(NamedTuple):
@@ -50,10 +52,10 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def write_capture(path: Path, writer: Writer, size: int) -> None:
+def write_capture(path: Path, writer: Writer, size: int, distinct: int = _DISTINCT_SWEEPS) -> None:
     """Every bin keeps changing between noise and signal, which is the most work for the tests."""
     rng = np.random.default_rng(0)
-    shape = (_DISTINCT_SWEEPS, len(writer.lows), writer.bins)
+    shape = (distinct, len(writer.lows), writer.bins)
     busy = np.cumsum(rng.random(shape) < 0.2, axis=0) % 2
     power = rng.normal(-32, 1.5, shape) + busy * rng.normal(14, 3, shape)
     sweeps = [
@@ -66,10 +68,10 @@ def write_capture(path: Path, writer: Writer, size: int) -> None:
         for sweep in power
     ]
     with path.open("w") as file:
-        for sweep in range(size // sum(len(row) + 20 for row in sweeps[0])):
+        for sweep in range(max(distinct, size // sum(len(row) + 20 for row in sweeps[0]))):
             stamp = (datetime(2024, 3, 5) + timedelta(seconds=sweep * writer.seconds)).strftime(f"%F, {writer.clock}")
-            file.write(stamp + stamp.join(sweeps[sweep % _DISTINCT_SWEEPS]))
-            if sweep % 100 == 0 and file.tell() >= size:
+            file.write(stamp + stamp.join(sweeps[sweep % distinct]))
+            if sweep % 100 == 99 and file.tell() >= size:
                 break
         os.fsync(file.fileno())  # Or the timed runs would compete with its writing.
 
@@ -81,10 +83,23 @@ def cost(code: str, *arguments: Path) -> Cost:
 
 
 def measure(size: int = 10**9) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_capture(small := Path(folder, "small.csv"), WRITERS[0]._replace(bins=4), 0, WIDE_SWEEPS)
+        write_capture(wide := Path(folder, "wide.csv"), WIDE, 0, WIDE_SWEEPS)
+        # The first run may compile.
+        _, base, peak = (
+            cost(_FIT, file, Path(folder, str(run))).megabytes for run, file in enumerate((small, small, wide))
+        )
+    channels = len(WIDE.lows) * WIDE.bins
+    promised = (5 * WIDE_SWEEPS + 1500) * channels / 2**20
+    name = "100,000 bins by 40 sweeps, the command: MB beyond a tiny file's"
+    yield Figure(
+        name, peak - base, round(promised), f"{peak:.0f} against {base:.0f}; the target is the manual's", at_most=True
+    )
     for writer in WRITERS:
         with tempfile.TemporaryDirectory() as folder:
             write_capture(capture := Path(folder, "capture.csv"), writer, size)
-            # The better of two runs, of which the first may compile.
+            # The better of two runs.
             command, table, load = (
                 min(cost(code, capture, Path(folder, str(run))) for run in range(2)) for code in (_FIT, _TABLE, _LOAD)
             )

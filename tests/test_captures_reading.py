@@ -230,7 +230,7 @@ def test_refusals(content, message):
 
 @given(st.lists(st.from_regex(r" ?-?[0-9]{0,20}\.?[0-9]{0,5}(e-?[0-9])? ?", fullmatch=True), min_size=1))
 def test_numbers_are_read_as_python_reads_them(words):
-    rows = scan(",".join([*words, "0"]).encode(), ",", 1)
+    rows = scan(",".join([*words, "0"]).encode(), ",", range(1, 1))
     for word, value in zip(words, rows.numbers(0, len(words)), strict=True):
         expected = np.nan
         with suppress(ValueError):

@@ -91,13 +91,18 @@ def _count_runs(states: Any, follows: Any, counts: Any) -> None:
     slots, channels = states.shape
     longest = counts.shape[2] - 1
     began = np.full(channels, -1)  # [channel] the first slot of its run, or -1 if that was not seen
+    changed = np.empty(channels, np.uint32)
     for slot in range(1, slots + 1):
         joined = slot < slots and follows[slot]
         last, now = states[slot - 1], states[min(slot, slots - 1)]
+        # The channels that change are listed first, since a branch on each one is mispredicted.
+        changes = 0
         for channel in range(channels):
-            if not joined or now[channel] != last[channel]:
-                seen = joined and now[channel] != UNKNOWN and last[channel] != UNKNOWN
-                if began[channel] >= 0:
-                    length = slot - began[channel]
-                    counts[int(seen and length <= longest), last[channel], min(length, longest)] += 1
-                began[channel] = slot if seen else -1
+            changed[changes] = channel
+            changes += (now[channel] != last[channel]) | (not joined)
+        for channel in changed[:changes]:
+            seen = joined & (now[channel] != UNKNOWN) & (last[channel] != UNKNOWN)
+            if began[channel] >= 0:
+                length = slot - began[channel]
+                counts[int(seen & (length <= longest)), last[channel], min(length, longest)] += 1
+            began[channel] = slot if seen else -1

@@ -37,7 +37,7 @@ def about_file(measured: Measured, sensitivity: pd.DataFrame | None) -> Iterator
         origin = "as given" if capture.floor is None else f"estimated from a noise floor of {_range(capture.floor)}"
         shares = ", ".join(f"{share:.1%} at {offset:+g}" for offset, share in sensitivity.itertuples(index=False))
         yield f"Idle is power below {_range(threshold_db)}, {origin}. With that moved, the idle share is {shares} dB."
-        if capture.floor is not None and not (states == BUSY).any():
+        if capture.floor is not None and states.min() != BUSY:
             yield "Nothing rises above the floor. A signal that filled the band at all times would look the same."
     if unclear.any():
         yield (

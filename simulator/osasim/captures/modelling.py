@@ -1,11 +1,12 @@
 """All that is worked out from a history: estimates, tests, and the model of each channel."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.captures.counting import Tally, tally
+from osasim.captures.counting import Tally, runs, tally
 from osasim.captures.estimates import Estimates, estimate
 from osasim.captures.judging import LEVEL, Verdict, judge
 from osasim.captures.measuring import Measured
@@ -18,6 +19,7 @@ from osasim.schema import Integers
 class Modelled(NamedTuple):
     history: History  # the slots that are fitted
     tally: Tally
+    runs: Integers
     estimates: Estimates
     verdict: Verdict
     unclear: Any  # [channel]
@@ -53,9 +55,17 @@ def model(measured: Measured, slots: int) -> Modelled:
     history, bins, untested = measured.history.part(0, slots), measured.capture.bins, measured.unclear
     if bins and bins.copied is not None:
         untested = untested | bins.copied.repeat(len(untested) // len(bins.copied))
-    counts = tally(history)
-    verdict = judge(history, counts, untested)
+    with ThreadPoolExecutor(1) as beside:  # Counting releases the GIL.
+        lengths, counts = beside.submit(runs, history), tally(history)
+        verdict = judge(history, counts, untested)
     flagged = np.flatnonzero((verdict.order < LEVEL) | (verdict.drift < LEVEL))
     return Modelled(
-        history, counts, estimate(counts), verdict, measured.unclear, flagged, choose_models(history, flagged)
+        history,
+        counts,
+        lengths.result(),
+        estimate(counts),
+        verdict,
+        measured.unclear,
+        flagged,
+        choose_models(history, flagged),
     )

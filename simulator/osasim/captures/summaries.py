@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from osasim.captures.capture import Cells, resolution, slot_blocks, some_slots
-from osasim.captures.counting import runs
 from osasim.captures.judging import LEVEL
 from osasim.captures.measuring import Measured
 from osasim.captures.modelling import Modelled
@@ -37,8 +36,10 @@ def channel_table(measured: Measured, modelled: Modelled) -> pd.DataFrame:
     for key, levels in (("floor_db", capture.floor), ("threshold_db", measured.threshold_db)):
         if levels is not None:
             table[key] = np.repeat(levels, pieces).astype(float).round(2)
-    names = {channel: model.name for channel, model in modelled.richer.items()}
-    return table.assign(unclear=modelled.unclear, model=[names.get(each, "markov") for each in table.index])
+    table = table.assign(unclear=modelled.unclear, model="markov")
+    for channel, model in modelled.richer.items():
+        table.loc[channel, "model"] = model.name
+    return table
 
 
 def model_table(modelled: Modelled) -> pd.DataFrame:
@@ -109,7 +110,7 @@ def run_table(modelled: Modelled) -> pd.DataFrame:
     `measured` is Kaplan and Meier's estimate, since long runs are the likeliest to be cut off.
     `fitted` is each channel's geometric law, weighted by its number of runs, and `chosen` the same for richer models.
     """
-    counts, changes, estimates = runs(modelled.history), modelled.tally.pairs.sum(axis=1), modelled.estimates
+    counts, changes, estimates = modelled.runs, modelled.tally.pairs.sum(axis=1), modelled.estimates
     parts = []
     for name, state, staying in (("idle", IDLE, estimates.p11.value), ("busy", BUSY, 1 - estimates.p01.value)):
         begun = np.where(np.isnan(staying), 0, changes[:, 1 - state, state])

@@ -37,7 +37,9 @@ def estimate_threshold(capture: Capture) -> Cells:
 def _margin(excess: Cells, step_db: float) -> float:
     """Where the noise ends or, if signals begin before that, the emptiest level between the two."""
     grid = np.arange(-20, 20, _GRID_DB)
-    cells = np.bincount(np.searchsorted(grid, excess), minlength=len(grid) + 1)[:-1]
+    cells = np.bincount(np.ceil((excess - grid[0]) / _GRID_DB).clip(0, len(grid)).astype(int), minlength=len(grid) + 1)[
+        :-1
+    ]
     # Whole-number readings are spread over their steps, or they would show valleys that are not there.
     width = max(1, round(step_db / _GRID_DB))
     counts = np.convolve(cells, np.ones(width) / width, "same")

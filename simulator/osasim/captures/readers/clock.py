@@ -70,10 +70,10 @@ def time_order(times: Floats) -> Integers | None:
 
     It stands across the one step back that ends summer time, which sorting would shuffle into the hour before.
     """
+    if not (times[1:] < times[:-1]).any():
+        return None
     steps = np.diff(times)
     back = steps[steps < 0]
-    if not len(back):
-        return None
     if len(back) == 1 and (steps > 0).any() and -1 <= back[0] + _HOUR <= max(60, _GAP * usual_step(times)):
         return None
     return np.argsort(times, kind="stable")
@@ -81,8 +81,8 @@ def time_order(times: Floats) -> Integers | None:
 
 def usual_step(times: Floats) -> float:
     """The median of the steps forward, or 0 if there are none."""
-    steps = np.diff(times)
-    forward = steps[steps > 0]
+    before = np.flatnonzero(times[1:] > times[:-1])
+    forward = times[before + 1] - times[before]
     return float(np.quantile(forward, 0.5, method="lower")) if len(forward) else 0.0
 
 

@@ -4,6 +4,7 @@ Values wait in a temporary file until every row's place is known, so that they a
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from osasim.captures.capture import Bins, Capture, Cells, check_size, some
 from osasim.captures.readers.clock import find_gaps, time_order, usual_step
 from osasim.captures.readers.ordering import number_sweeps
+from osasim.captures.readers.text import THREADS
 from osasim.compiling import kernel
 from osasim.errors import InputError
 from osasim.schema import Floats
@@ -46,7 +48,7 @@ def assemble(rows: HopRows, centres_of: Centres, notes: list[str]) -> Capture:
         notes.append(f"{some(damaged, 'line')}: the wrong number of values, so all of them count as unknown")
     sweep, gaps, slot_time = place_rows(hop, rows.times, placed, notes, rounded=True)
     sweeps = int(sweep.max()) + 1
-    if lost := sweeps * len(hops) - int(placed.sum()):
+    if lost := sweeps * len(hops) - np.count_nonzero(placed):
         notes.append(f"{lost:,} of {sweeps * len(hops):,} rows are missing from their sweeps, and count as unknown")
 
     found, centres = centres_of(hops)
@@ -59,7 +61,9 @@ def assemble(rows: HopRows, centres_of: Centres, notes: list[str]) -> Capture:
     check_size(sweeps * len(centre))
     order = np.argsort(centre, kind="stable")
     sweep[~sound] = -1
-    table = np.full((sweeps, len(centre)), np.nan, np.float32)
+    table = np.empty((sweeps, len(centre)), np.float32)
+    with ThreadPoolExecutor(THREADS) as pool:  # Most of the time goes to the first touch of each page.
+        pool.map(lambda part: part.fill(np.nan), np.array_split(table, THREADS))
     _fill(table, rows, sweep, hop, np.cumsum([0, *counts]), np.argsort(order))
     bins = Bins(centre[order], width[order], float(hops["low"].min()), np.repeat(np.arange(len(hops)), counts)[order])
     return Capture(table, found, bins=bins, gaps=gaps, slot_time=slot_time, notes=tuple(notes))
@@ -73,7 +77,7 @@ def _hops(rows: HopRows) -> tuple[pd.DataFrame, Any, Any]:
     usual = shapes[["low"]].merge(hops.reset_index(), on="low", how="left")
     alike = (shapes["high"] == usual["high"]) & (shapes["step"] == usual["step"])
     sound = (alike & usual["filled"].between(shapes["filled"], shapes["room"])).to_numpy()[rows.shape]
-    if 2 * sound.sum() < len(sound):
+    if 2 * np.count_nonzero(sound) < len(sound):
         row = sound.argmin()
         low, high, step, filled, _ = shapes.loc[rows.shape[row], SHAPE]
         raise InputError(
@@ -89,7 +93,7 @@ def place_rows(
     """Each row's sweep (or -1), the sweeps that come after a gap, and the time from one sweep to the next."""
     sweep = np.full(len(hop), -1, np.int32)
     rows: Any = slice(None) if placed.all() else np.flatnonzero(placed)
-    if times is None or np.isnan(times[rows]).mean() > 0.5:
+    if times is None or 2 * np.count_nonzero(np.isnan(times[rows])) > np.count_nonzero(placed):
         notes += ["the time stamps are unreadable, so gaps in time cannot be seen"] * (times is not None)
         sweep[rows] = number_sweeps(hop[rows], None)
         return sweep, np.zeros(0, np.int64), None
@@ -124,6 +128,7 @@ def _scatter(table: Cells, values: Cells, length: Any, sweep: Any, hop: Any, fir
     for row in range(len(length)):
         if sweep[row] >= 0:
             first_bin = first_bins[hop[row]]
-            for place in range(min(length[row], first_bins[hop[row] + 1] - first_bin)):
-                table[sweep[row], column[first_bin + place]] = values[start + place]
+            slot, first, own = np.uint64(sweep[row]), np.uint64(first_bin), np.uint64(start)
+            for place in range(np.uint64(min(length[row], first_bins[hop[row] + 1] - first_bin))):
+                table[slot, np.uint64(column[first + place])] = values[own + place]
         start += length[row]

@@ -17,13 +17,14 @@ def number_sweeps(hop: Any, times: Floats | None) -> Any:
     """[row] its sweep. `hop` numbers the hops by rising frequency, and the rows are in the order of time."""
     hops = int(hop.max()) + 1
     starts = _starts_before_repeats(hop, hops, False)
-    if starts.sum() * hops > len(hop):  # Some rows are lost, so a repeat can come late.
+    if np.count_nonzero(starts) * hops > len(hop):  # Some rows are lost, so a repeat can come late.
         starts = _starts_before_repeats(hop, hops, True)
     if times is not None and (revisit := _revisit_time(hop[:_SAMPLE_ROWS], times[:_SAMPLE_ROWS])) > 0:
-        pauses = np.concatenate([[True], np.abs(np.diff(times)) > revisit / 2])
+        pauses = _pauses(times, revisit / 2)
         # Only the clock can part two sweeps that share no hop, but it may also tick in the middle of a sweep.
         trusted = revisit != 1 and np.diff(np.flatnonzero(pauses), append=len(hop)).max() == hops
-        if (trusted or pauses.sum() <= starts.sum()) and not _repeats(hop, hops, pauses):
+        news = (trusted or np.count_nonzero(pauses) <= np.count_nonzero(starts)) and not np.array_equal(pauses, starts)
+        if news and not _repeats(hop, hops, pauses):
             starts = pauses
     return np.cumsum(starts, dtype=np.int32) - 1
 
@@ -37,6 +38,14 @@ def _repeats(hop: Any, hops: int, starts: Any) -> bool:
     cells = np.cumsum(starts) * hops + hop
     cells.sort(kind="stable")
     return bool((cells[1:] == cells[:-1]).any())
+
+
+@kernel
+def _pauses(times: Floats, least: float) -> Any:
+    pauses = np.ones(len(times), np.bool_)
+    for row in range(1, len(times)):
+        pauses[row] = abs(times[row] - times[row - 1]) > least
+    return pauses
 
 
 @kernel

@@ -70,27 +70,34 @@ class Rows(NamedTuple):
                 values[other] = numbers(self.fields.text(self.between(first, stop)[other]))
         return values
 
+    def runs(self, first: int, last: int) -> tuple[Any, Any]:
+        """The text from one field to another, once for each run of rows that share it, and each row's run."""
+        changes = _changes(self.fields.octets, self.fields.bounds, self.start, first, last)
+        starts = self.start[changes]
+        return self.fields.text(starts + first, starts + last), changes.cumsum(dtype=np.int32) - 1
+
     def words(self, row: int, most: int) -> list[str]:
         return self.fields.text(self.start[row] + np.arange(min(most, self.filled[row]))).to_pylist()
 
     def comments(self) -> Any:
         """Which rows begin with #, and not as a spreadsheet's error value such as #N/A does."""
-        marked = self.fields.octets.take(self.fields.bounds[:, 0].take(self.start)) == _HASH
+        marked = self.fields.octets.take(self.fields.bounds.ravel().take(2 * self.start)) == _HASH
         if marked.any():
             errors = pc.match_substring_regex(self.fields.text(self.start[marked]), r"^#(N/A|[A-Z/0]+[!?])$")
             marked[marked] = ~errors.to_numpy(zero_copy_only=False)
         return marked
 
 
-def scan(text: bytes, separator: str, first_line: int) -> Rows:
+def scan(text: bytes, separator: str, line_ends: range) -> Rows:
+    """`line_ends` holds the numbers of the lines that end within the text."""
     open_ended = not text.endswith(b"\n")
     octets = np.frombuffer(text + b"\n" if open_ended else text, np.uint8)
-    lines = np.count_nonzero(octets == _LINE_END)
+    lines = len(line_ends) + open_ended
     most = lines + np.count_nonzero(octets == ord(separator))
     fields = Fields(octets, np.empty((most, 2), np.int32), np.empty(most))
     edges, filled = np.zeros(lines + 1, np.int64), np.zeros(lines, np.int64)
     _scan(octets, ord(separator), fields.bounds, fields.plain, edges, filled)
-    line = first_line + np.arange(lines)
+    line = line_ends.start + np.arange(lines)
     return Rows(fields, edges[:-1], np.diff(edges), filled, line, open_ended).where(filled > 0)
 
 
@@ -151,6 +158,20 @@ def _copy_ranges(plain: Floats, begins: Integers, ends: Integers, values: Any) -
             any_nan |= np.isnan(plain[place])
             count += _ONE
     return any_nan
+
+
+@kernel
+def _changes(octets: Any, bounds: Any, start: Integers, first: int, last: int) -> Any:
+    changes = np.ones(len(start), np.bool_)
+    for row in range(1, len(start)):
+        here, there = np.uint64(bounds[start[row] + first, 0]), np.uint64(bounds[start[row - 1] + first, 0])
+        length = np.uint64(bounds[start[row] + last, 1]) - here
+        if length == np.uint64(bounds[start[row - 1] + last, 1]) - there:
+            differ = 0
+            for place in range(length):
+                differ |= octets[here + place] ^ octets[there + place]
+            changes[row] = differ != 0
+    return changes
 
 
 def numbers(fields: Any) -> Floats:

@@ -22,10 +22,12 @@ from osasim.captures.readers.clock import seconds
 from osasim.captures.readers.hops import SHAPE, HopRows, assemble
 from osasim.captures.readers.rows import Rows, cut_short, numbers
 from osasim.captures.readers.text import parse_blocks
+from osasim.compiling import kernel
 from osasim.errors import InputError
-from osasim.schema import Floats
+from osasim.schema import Floats, Integers
 
 _HACKRF_ROW_HZ = 5e6
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Head(NamedTuple):
@@ -117,10 +119,9 @@ def _mark_copies(capture: Capture) -> Capture:
 
 def _parse(places: Head, every: Rows) -> _Part:
     rows, head = every.where((every.filled > places.power) & ~every.comments()), places.power
-    shapes = np.empty((len(rows.line), len(SHAPE)))
-    shapes[:, :3] = rows.numbers(places.low, places.low + 3).reshape(-1, 3)
-    shapes[:, 3], shapes[:, 4] = rows.filled - head, rows.width - head
-    shapes, shape = _distinct(shapes)
+    shapes, shape = _shapes(
+        rows.numbers(places.low, places.low + 3).reshape(-1, 3), rows.filled - head, rows.width - head
+    )
     if places.hertz != 1:
         shapes[:, :2] = (shapes[:, :2] * places.hertz).round()
     low, high, step = shapes.T[:3]
@@ -130,10 +131,9 @@ def _parse(places: Head, every: Rows) -> _Part:
     rows = rows.where(valid)
     left_out = np.setdiff1d(every.line, rows.line).tolist() if rows is not every else []
     cut = [left_out.pop()] if every.open_ended and not rows.open_ended else []
-    stamps = rows.fields.text(rows.start + places.stamp, rows.start + places.low - 1).dictionary_encode()
+    stamps, stamp = rows.runs(places.stamp, places.low - 1)
     values = rows.numbers(head, rows.filled, np.float32)
-    stamp = stamps.indices.to_numpy().copy()
-    return _Part(shapes, shape[valid], stamps.dictionary, stamp, rows.line.astype(np.uint32), values, left_out, cut)
+    return _Part(shapes, shape[valid], stamps, stamp, rows.line.astype(np.uint32), values, left_out, cut)
 
 
 def _ends_early(rows: Rows, head: int) -> bool:
@@ -142,17 +142,36 @@ def _ends_early(rows: Rows, head: int) -> bool:
     return (padded[-1] and not padded[:-1].any()) or cut_short(rows.fields, rows.between(head, rows.filled))
 
 
-def _distinct(shapes: Floats) -> tuple[Floats, Any]:
-    """The distinct rows of a table, and each row's place among them. Hashing is much faster than `np.unique`."""
-    kind = pa.binary(8 * len(SHAPE))
-    coded = pa.Array.from_buffers(kind, len(shapes), [None, pa.py_buffer(shapes)]).dictionary_encode()
-    distinct = np.frombuffer(coded.dictionary.buffers()[1] or b"", float, len(coded.dictionary) * len(SHAPE))
-    return distinct.reshape(-1, len(SHAPE)).copy(), coded.indices.to_numpy().copy()
+@kernel
+def _shapes(frequencies: Floats, filled: Integers, room: Integers) -> tuple[Floats, Any]:
+    """The distinct `SHAPE`s, and each row's place among them, by a hash table. `frequencies` is [row, 3]."""
+    distinct, shape, count = np.empty((len(filled), 5)), np.empty(len(filled), np.int32), 0
+    bits = np.uint64(np.log2(len(filled) + 1) + 2)
+    table, words = np.full(1 << bits, -1, np.int32), distinct.view(np.uint64)
+    for row in range(len(filled)):
+        for key in range(3):
+            distinct[count, key] = frequencies[row, key]
+        distinct[count, 3], distinct[count, 4], mixed = filled[row], room[row], np.uint64(0)
+        for key in range(5):
+            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ words[count, key]) * _GOLDEN_RATIO
+        place = np.int64(mixed >> (np.uint64(64) - bits))
+        while table[place] >= 0:
+            same = True
+            for key in range(5):
+                same &= words[table[place], key] == words[count, key]
+            if same:
+                break
+            place = (place + 1) % len(table)
+        if table[place] < 0:
+            table[place], count = count, count + 1
+        shape[row] = table[place]
+    return distinct[:count].copy(), shape
 
 
 def _join(parts: list[_Part], values: Any) -> HopRows:
     """Empties `parts`, whose arrays are as large as the result's."""
-    distinct, shape = _distinct(np.concatenate([part.shapes for part in parts]))
+    every = np.concatenate([part.shapes for part in parts])
+    distinct, shape = _shapes(every[:, :3].copy(), *every[:, 3:].T.astype(np.int64, order="C"))
     shapes = pd.DataFrame(distinct, columns=SHAPE)
     ratio = (shapes["high"] - shapes["low"]) / shapes["step"]
     # The step is printed rounded, to whole hertz at worst; cropping and the repeated value add up to three.
@@ -178,7 +197,11 @@ def _join(parts: list[_Part], values: Any) -> HopRows:
 def _look_up(joined: Any, codes: list[tuple[int, Any]]) -> Any:
     """`joined` holds each block's dictionary in turn, and `codes` each one's size and the places in it."""
     dictionaries = np.split(joined, np.cumsum([size for size, _ in codes])[:-1])
-    return np.concatenate([own[places] for own, (_, places) in zip(dictionaries, codes, strict=True)])
+    ends = np.cumsum([len(places) for _, places in codes])
+    found = np.empty(ends[-1], joined.dtype)
+    for own, (_, places), part in zip(dictionaries, codes, np.split(found, ends[:-1]), strict=True):
+        own.take(places, out=part, mode="clip")
+    return found
 
 
 def _centres(head: Head, hops: pd.DataFrame) -> tuple[str, list[Floats]]:

@@ -19,13 +19,13 @@ from osasim.errors import InputError, TooLargeError
 
 BLOCK_BYTES = 2**21
 MAX_LINE_BYTES = 2**26
+THREADS = min(4, os.cpu_count() or 1)
 SEPARATORS = ("\t", ";", ",", "|", " ")
 """In order of preference. A space stands for any run of blanks."""
 
 NOT_TEXT = "it is not UTF-8 or UTF-16 text; save it as UTF-8, or have the tool write text, not binary"
 
 _UNQUOTED = "\x1f"
-_THREADS = 4
 
 Parsed = TypeVar("Parsed")
 
@@ -34,7 +34,7 @@ class Block(NamedTuple):
     """Whole lines of a file."""
 
     octets: bytes  # UTF-8
-    first_line: int
+    line_ends: range  # the numbers of the lines that end in it
 
     @property
     def text(self) -> str:
@@ -58,8 +58,8 @@ def blocks(path: Path) -> Iterator[Block]:
                     octets = octets.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 if not octets.isascii():
                     octets.decode()
-                yield Block(octets, line)
-                line += int(np.count_nonzero(np.frombuffer(octets, np.uint8) == ord("\n")))
+                ends = int(np.count_nonzero(np.frombuffer(octets, np.uint8) == ord("\n")))
+                yield Block(octets, range(line, line := line + ends))
                 if len(rest) == MAX_LINE_BYTES:
                     raise TooLargeError(f"line {line} is longer than the limit of {len(rest):,} bytes")
     except UnicodeError:
@@ -73,10 +73,10 @@ def blocks(path: Path) -> Iterator[Block]:
 def parse_blocks(path: Path, separator: str, parse: Callable[[Rows], Parsed]) -> Iterator[Parsed]:
     """What `parse` makes of each block, in order. Scanning releases the GIL, so a few are worked on at once."""
     pending: deque[Future[Parsed]] = deque()
-    with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for block in blocks(path):
             pending.append(pool.submit(lambda block: parse(split(block, separator)), block))
-            if len(pending) > _THREADS:
+            if len(pending) > 2 * THREADS:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 
@@ -93,7 +93,7 @@ def find_separator(block: Block) -> str:
         return ";"
 
     def numeric_characters(separator: str) -> int:
-        fields = (field.strip(' "') for line in lines[-20:] for field in line.split(separator))
+        fields = (field.strip(' "') for line in lines[-20:] for field in line[:300].split(separator))
         return sum(sum(map(str.isdigit, field)) for field in fields if re.fullmatch(NUMBER, field))
 
     common = [each for each in SEPARATORS if 2 * sum(each in line for line in lines) > len(lines)]
@@ -115,7 +115,7 @@ def split(block: Block, separator: str) -> Rows:
         octets = octets.replace(b"\t", b" ")
         if b" \n" in octets or octets.endswith(b" "):
             octets = b"\n".join(line.rstrip(b" ") for line in octets.split(b"\n"))
-    return scan(octets, separator, block.first_line)
+    return scan(octets, separator, block.line_ends)
 
 
 def _unquote(block: Block, separator: str) -> str:
@@ -125,5 +125,5 @@ def _unquote(block: Block, separator: str) -> str:
         try:
             lines[place] = _UNQUOTED.join(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
         except csv.Error as error:
-            raise InputError(f"line {block.first_line + place}: {error}") from None
+            raise InputError(f"line {block.line_ends.start + place}: {error}") from None
     return "\n".join(lines)
