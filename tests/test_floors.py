@@ -68,6 +68,11 @@ def test_every_channel_s_idle_share_is_found(floor, noise):
     assert max(worst_error(floor, noise, seed) for seed in range(3)) <= 0.02
 
 
+def test_hops_are_found_in_a_table_that_does_not_mark_them():
+    power, idle = band("hops", "steady", 128, seed=0)
+    assert np.abs(measured(power).history.states.mean(axis=0) - idle.mean(axis=0)).max() <= 0.02
+
+
 def bursts(slots, channels, seed=0):
     return np.repeat(np.random.default_rng(seed).random((slots // 10, channels)) < 0.6, 10, axis=0)
 

@@ -163,6 +163,7 @@ NAMED = pd.DataFrame(POWER, columns=list("abcd"))
             "'pkts' is never negative.*--columns 0,1,2,3",
             {"columns": [0, 1, 2, 3]},
         ),
+        (WIDE.T.to_csv(header=False), "frequencies or times.*--layout transposed", {"layout": "transposed"}),
         (NAMED.assign(ref=-110).to_csv(index=False), "'ref' never changes", {"columns": list("abcd")}),
         (
             "".join("# sweep\n" + "".join(f"{each}\n" for each in row) for row in POWER),
@@ -181,6 +182,12 @@ def test_what_is_ambiguous_names_an_option_that_works(text, message, options):
     with pytest.raises(InputError, match=message):
         osasim.fit(saved(text))
     assert (measure(saved(text), Reading(**options)).history.states == IDLE).all()
+
+
+def test_channels_with_names_of_their_own_down_a_column():
+    by_name = NAMED.rename_axis(index="t", columns="place").stack().rename("value").reset_index()
+    for text in (NAMED.T.to_csv(), by_name.sort_values("place", kind="stable").to_csv(index=False)):
+        assert (measure(saved(text), Reading()).history.states == IDLE).all()
 
 
 def test_a_single_trace_is_one_sweep():

@@ -62,7 +62,7 @@ def _doubts(capture: Capture, titles: list[str], columns: np.ndarray) -> dict[in
         "only ever rises": ~(steps < 0).any(axis=0) & ((steps > 0).sum(axis=0) >= max(12, len(steps) / 2)),
         "is never negative, beside levels in dBm": (low >= 0) & received.any(),
         "is not 0 or 1, as others are": ~binary & (high >= low) & (binary & (high > low)).any() & ~received.any(),
-        "never changes, as levels would": (low == high)
+        "never changes, as levels would": (high - low < 0.05)
         & ~binary
         & (len(values) >= 20)
         & bool(capture.names)

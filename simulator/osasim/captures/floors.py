@@ -19,6 +19,7 @@ _FALSE_STOP = 1e-5
 """The chance that excision stops within the long lower tail of noise that was not averaged."""
 _CARRIER_DB = 7.5
 _NARROW_CARRIER_DB = 4.0
+_HIGH_DB = 13.0
 _SKIRT_DB = 1.5
 _HIGHEST_STEP_DB = 20.0
 _FAINT_DB = 9.0
@@ -45,12 +46,12 @@ def with_floor(capture: Capture) -> Capture:
     bins, count = capture.bins, len(level)
     # Overlapping hops are kept whole, since each has its own gain and roll-off.
     hop = bins.hop if bins and bins.hop is not None and count >= _LEAST_HOP * (bins.hop.max() + 1) else None
-    hop = np.zeros(count, np.int64) if hop is None else hop
-    order = np.lexsort((bins.centre if bins else np.arange(count), hop))
-    level, bursty, hop = level[order], bursty[order], hop[order]
+    order = np.lexsort((bins.centre if bins else np.arange(count), np.zeros(count) if hop is None else hop))
+    level, bursty = level[order], bursty[order]
     known = np.flatnonzero(~np.isnan(level))
     level = np.interp(np.arange(count), known, level[known])
     pooled = _pooling(power, order)
+    hop = _unmarked_hops(level, pooled) if hop is None else hop[order]
     response = _hop_response(level, hop, pooled)
     floor, in_doubt = _under_carriers(_median_filter(level - response, pooled), np.flatnonzero(np.diff(hop)) + 1)
     floor += response
@@ -103,6 +104,18 @@ def _median_filter(level: Floats, width: int) -> Floats:
     return median_filter(level, width, mode="mirror")
 
 
+def _unmarked_hops(level: Floats, pooled: int) -> Integers:
+    """A table does not say where hops begin. They show if taking a repeated shape away leaves a smoother band."""
+    places = np.arange(len(level))
+    steps = np.abs(np.diff(level))
+    noise = steps < _CARRIER_DB / 2
+    for bins in filter(lambda bins: len(level) % bins == 0, range(2 * _LEAST_HOP, min(len(level) // 3, 4096) + 1)):
+        flattened = level - _hop_response(level, places // bins, pooled)
+        if np.abs(np.diff(flattened))[noise].clip(max=_SKIRT_DB).sum() < 0.6 * steps[noise].clip(max=_SKIRT_DB).sum():
+            return places // bins
+    return 0 * places
+
+
 def _hop_response(level: Floats, hop: Integers, pooled: int) -> Floats:
     """The shape that the receiver's filter gives every hop alike."""
     counts = np.bincount(hop)
@@ -136,14 +149,17 @@ def _under_carriers(level: Floats, seams: Integers) -> tuple[Floats, Any]:
         opened, wide = _opening(floor, width), width > gentle
         # Up to a quarter of the band a carrier may have skirts. Anything wider must have steep sides.
         height = _opening(level if width <= narrow else floor, before if wide else max(1, width // 6)) - opened
-        seeded = np.concatenate([[0], (height > (_NARROW_CARRIER_DB if width <= narrow else _CARRIER_DB)).cumsum()])
+        seeds = height > (_NARROW_CARRIER_DB if width <= narrow else _CARRIER_DB)
+        if 0.75 * hop_bins < width <= gentle:  # Hops differ in gain, so a rise this broad must be steep or high.
+            seeds &= (height > _HIGH_DB) | (_opening(floor, before) - opened > _CARRIER_DB)
+        seeded = np.concatenate([[0], seeds.cumsum()])
         raised = (height if wide else floor - opened) > _SKIRT_DB
         runs = np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2)
         for first, stop in runs[seeded[runs[:, 1]] > seeded[runs[:, 0]]].tolist():
             run = slice(first, stop)
             rise = np.median(height[run]) if stop - first >= _LEAST_STEP else np.inf
             if rise < _HIGHEST_STEP_DB and (
-                (wide and (first == 0 or stop == count))
+                ((wide or stop - first > 0.75 * hop_bins) and (first == 0 or stop == count))
                 or (
                     stop - first > 0.75 * hop_bins
                     and np.abs(edges[:, None] - [first, stop]).min(axis=0).max() <= hop_bins // 8 * bool(len(seams))

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _POLICIES = ["myopic", "whittle", "best-fixed", "random"]
 _RUN_CELLS = 10**9
 """Slots x channels x replications in a written scenario: seconds of work."""
+_RICHER_COST = 40
+"""A channel with a richer model is as much work as about so many Markov ones."""
 
 
 class _Options(Reading):
@@ -93,7 +95,7 @@ class Fit:
     def _scenarios(self) -> dict[str, str]:
         slots, channels = self.history.states.shape
         first = 0 if self.in_sample else self.fitted_slots
-        replications = int(np.clip(_RUN_CELLS // ((slots - first) * channels), 8, 100))
+        replications = _replications((slots - first) * channels)
         trace = {"model": "trace", "file": "states.npy", "idle_value": IDLE, "unknown_value": UNKNOWN}
         trace |= {"fit_rows": [0, self.fitted_slots], "rows": [first, slots]}
         if len(self.history.gaps):
@@ -118,10 +120,17 @@ class Fit:
             scenarios[key] = {
                 "description": f"{'Channels' if richer else 'Markov channels'} fitted to {name}",
                 **common,
+                "replications": _replications(
+                    (slots - first) * (channels + richer * _RICHER_COST * len(self.modelled.richer))
+                ),
                 "channels": groups if len(groups) > 1 else groups[0],
                 "figure": figures,
             }
         return files | {f"{key}.toml": tomli_w.dumps(tables) for key, tables in scenarios.items()}
+
+
+def _replications(cells: int) -> int:
+    return int(np.clip(_RUN_CELLS // cells, 8, 100))
 
 
 def fit(file: str | Path, output: str | Path | None = None, **options: Any) -> pd.DataFrame:

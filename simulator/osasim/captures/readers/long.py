@@ -18,7 +18,7 @@ from osasim.errors import InputError, suggestion
 
 
 def find_key(sheet: Sheet, insist: bool) -> int | None:
-    """The column that says which channel a row is of: by its name, or else because it goes round and round."""
+    """The column that says which channel a row is of: by its name, or else because its few values take turns."""
     for pattern in (names.FREQUENCY, names.CHANNEL, names.RECEIVER):
         for column in sheet.named(pattern):
             lone = pattern is names.RECEIVER and len(sheet.columns) - (column in sheet.columns) > 1
@@ -26,9 +26,12 @@ def find_key(sheet: Sheet, insist: bool) -> int | None:
                 return column
     if len(sheet.columns) <= 2:
         for column in sheet.heading.labels if len(sheet.columns) == 1 else sheet.columns[:1]:
-            codes, keys = pd.factorize(sheet.fields(column).to_pandas())
-            in_turn = 1 < len(keys) <= len(codes) / 3 and (codes[1:] == (codes[:-1] + 1) % len(keys)).mean() > 0.9
-            if insist or (in_turn and {*keys} != {"0", "1"} and not any(key.startswith("-") for key in keys)):
+            codes, keys = pd.factorize(sheet.fields(column).to_pandas().fillna(""))
+            in_turn = (codes[1:] == (codes[:-1] + 1) % len(keys)).mean() > 0.9 if len(codes) > 1 else False
+            clock = sheet.heading.clock[-1:] if column in sheet.heading.labels else []
+            in_step = any(len(sheet.fields(each).unique()) <= 1.1 * len(codes) / len(keys) for each in clock)
+            levels = {*keys} == {"0", "1"} or any(key.startswith("-") for key in keys[:1000])
+            if insist or (1 < len(keys) <= len(codes) / 3 and (in_turn or in_step) and not levels):
                 return column
     if insist:
         raise InputError("no column says which channel a row is of; call that column channel or frequency")

@@ -31,6 +31,7 @@ HOUSEKEEPING = _named(
     "(gps[ _]?)?(lat|latitude|lon|lng|long|longitude|alt|altitude|speed|heading)|azimuth|elevation|temp|temperature"
     "|humidity|pressure|batt|battery|vbat|voltage|(rx[ _]?|lna[ _]?)?gain|attenuation|tx[ _]?power|threshold|lqi|snr"
     "|rbw|vbw|bandwidth|span|samples|count|counter|duration|year|month|day|hour|minute"
+    "|min|max|mean|avg|average|median|total|sum|noise[ _]?floor"
 )
 STAMP = re.compile(r".*(\d:\d|\d[-/.]\d+[-/.]\d|[a-z]{3}.*\d{4}$).*", re.IGNORECASE)
 NUMBERED_CHANNEL = re.compile(r"(ch|chan|channel|bin)[ _-]?\d+", re.IGNORECASE)

@@ -8,7 +8,10 @@ from osasim.captures.options import Reading
 from osasim.captures.readers import names
 from osasim.captures.readers.clock import find_gaps, seconds
 from osasim.captures.readers.headers import bins_named
+from osasim.captures.readers.rows import numbers
 from osasim.captures.readers.sheet import Sheet
+from osasim.errors import InputError
+from osasim.schema import Floats
 
 
 def is_transposed(sheet: Sheet) -> bool:
@@ -19,11 +22,26 @@ def is_transposed(sheet: Sheet) -> bool:
         return False
     if key in sheet.named(names.FREQUENCY) + sheet.named(names.CHANNEL):
         return not sheet.heading.clock and sheet.columns != [key]
-    titles = sheet.fields(key)[:100].to_pylist()
+    titles, broad = sheet.fields(key)[:100].to_pylist(), len(sheet.columns) > 5 * len(sheet.lines)
     if key in sheet.heading.labels:
-        unheaded = not sheet.heading.names and not sheet.heading.clock and len(sheet.columns) > 5 * len(sheet.lines)
-        return unheaded or bool(bins_named(titles)) or all(map(names.NUMBERED_CHANNEL.fullmatch, titles))
+        unheaded = all(sheet.name(column) == "" or sheet.name(column).isdecimal() for column in sheet.columns)
+        named = bool(bins_named(titles)) or all(map(names.NUMBERED_CHANNEL.fullmatch, titles))
+        return not sheet.heading.clock and (named or (unheaded and broad))
+    if not sheet.name(key) and sheet.heading.clock == [key] and _may_be_frequencies(numbers(sheet.fields(key)), broad):
+        raise InputError(
+            f"its first column, from {titles[0]}, may be frequencies or times; give --layout transposed if each row "
+            "is a channel, or --layout table if each is a slot"
+        )
     return False
+
+
+def _may_be_frequencies(column: Floats, broad: bool) -> bool:
+    """Unlike an index, a time from 0 or a Unix time."""
+    steps = np.diff(column)
+    if not (len(steps) and 10 <= column[0] < 1e11) or (column[0] > 1e9 and steps.min() < 1000) or steps.min() == 1:
+        return False
+    even = np.ptp(steps) <= 0.02 * steps.min() and column[0] > 100 * steps.min()
+    return broad or bool(even and (steps.min() >= 1000 or steps.min() < 1))
 
 
 def read_transposed(sheet: Sheet, reading: Reading) -> Capture:
