@@ -268,7 +268,8 @@ def test_any_file_gives_a_fit_or_a_message(content, edits, length, options):
         assert np.isfinite(examine("fuzz", **options).modelled.estimates.runnable()).all()
 
 
-def test_the_measured_files(captures):
+def test_the_measured_files(captures, monkeypatch):
+    monkeypatch.setattr("osasim.captures.models.choosing.MOST_CHANNELS", 0)  # Richer models only take time here.
     expected = json.loads((captures / "expected.json").read_text())
     cases = [(name, facts) for name, facts in expected.items() if "idle_cells" in facts]
     meyer = "rssi_tinyos_meyer-heavy.txt"

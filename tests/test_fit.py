@@ -69,7 +69,8 @@ def test_each_failure_is_laid_at_the_right_channel():
     assert re.search("Not first-order.*Drifting.*Correlated.*does not fit", " ".join(table.attrs["notes"]))
 
 
-def test_the_measured_traces_are_flagged(captures):
+def test_the_measured_traces_are_flagged(captures, monkeypatch):
+    monkeypatch.setattr("osasim.captures.models.choosing.MOST_CHANNELS", 0)  # Richer models only take time here.
     assert osasim.fit(captures / "rssi_tinyos_meyer-heavy.txt", threshold_db=-85)["higher_order"][0]
     assert osasim.fit(captures / "occ_anrg_real_data_trace.csv", idle_value=1)["drifting"][4]
 

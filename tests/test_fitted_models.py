@@ -12,7 +12,6 @@ import osasim
 from osasim.captures.models.periods import periods_of
 from osasim.captures.models.phases import Phases
 from osasim.captures.models.tails import Law, OnOff
-from osasim.channels.group import unpack
 from osasim.experiments.fit import examine
 
 
@@ -85,9 +84,8 @@ def test_each_channel_gets_its_own_kind_of_model_and_the_scenario_plays_them():
     scenario = osasim.load("out/model.toml")
     assert scenario.slot_time == osasim.load("out/replay.toml").slot_time == 0.25
     np.testing.assert_allclose(scenario.band.idle_share(1), fit.history.states.mean(axis=0), atol=0.03)
-    group, words = scenario.channels[1], np.zeros((640, 1, 1), np.uint64)
-    group.occupancy(scenario.band.draw(0, range(1), range(1, 2), 64 * 640))(words, 0)
-    played = periods(unpack(words, 64 * 640).ravel())
+    group, alone = scenario.channels[1], {"channels": scenario.tables()["channels"][1], "policies": ["myopic"]}
+    played = periods(osasim.trajectories(alone | {"slots": 40_000})["idle"].to_numpy(int))
     for state, law in enumerate((group.busy.law, group.idle.law)):
         for length in (1, 4, 12, 16):
             assert (played.length[played.state == state] > length).mean() == pytest.approx(

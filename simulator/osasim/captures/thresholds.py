@@ -50,7 +50,8 @@ def _margin(excess: Cells, step_db: float) -> float:
         margin = np.clip(higher + (higher - high) * (_DEVIATIONS - 1.645) / (1.645 - 0.842), _LEAST_DB, _MOST_DB)
     density = np.convolve(counts, np.exp(-0.5 * (np.arange(-20, 21) * _GRID_DB / 0.5) ** 2), "same")
     between = (grid >= _LEAST_DB - _GRID_DB / 2) & (grid <= margin + _GRID_DB / 2)
-    return float(grid[between][::-1][density[between][::-1].argmin()])
+    valley, last = density[between].min(), density[between][-1]
+    return float(grid[between][density[between].argmin() if last - valley > 2 * np.sqrt(last) else -1])
 
 
 def unclear(capture: Capture, threshold_db: Cells) -> Any:
