@@ -2,11 +2,11 @@ import pytest
 
 import osasim
 from osasim.solvers.closed_forms.myopic import throughput_bounds
-from osasim.solvers.conditions import PAPER
+from osasim.solvers.conditions import OWN_PROOF, PAPER
 
 
 def verdicts(channels, **keys):
-    table = osasim.check({"channels": channels, **keys}).set_index("condition")
+    table = osasim.check({"channels": channels, "slots": 4, **keys}).set_index("condition")
     return table["holds"].to_dict(), table["detail"].iloc[-1]
 
 
@@ -20,26 +20,37 @@ def test_the_bound_turns_at_the_golden_ratio_and_ahmad_covers_the_rest():
     assert verdicts({"count": 4, "p01": 0.1, "p11": 0.718})[0]["bound"]
     holds, verdict = verdicts({"count": 4, "p01": 0.1, "p11": 0.719})
     assert {name for name, held in holds.items() if not held} == {"bound", PAPER}
-    assert verdict == "proved by Ahmad et al. 2009"
+    assert verdict == f"proved by {OWN_PROOF}, and by Ahmad et al. 2009"
 
 
-def test_an_affine_arm_outside_the_bound_is_not_covered():
+def test_an_affine_arm_outside_the_bound_is_credited_to_our_proof_alone():
     arms = {"model": "affine", "count": 3, "p_min": 0.1, "p_max": 0.9, "tau": {"intercept": 0.05, "slope": 0.9}}
-    assert "not covered: C1-C3 hold but the proof's bound fails" in verdicts(arms)[1]
-    assert verdicts(arms, discount=0.5)[1].startswith("proved")
+    assert verdicts(arms)[1] == f"proved by {OWN_PROOF}"
+    assert PAPER in verdicts(arms, discount=0.5)[1]
+    assert verdicts(arms, sensing={"per_slot": 2})[1].startswith("by search")
+    assert verdicts(arms | {"start": [1.05, 0.5, 0.5]})[0][OWN_PROOF]
+    assert not verdicts(arms | {"start": [1.1, 0.5, 0.5]})[0][OWN_PROOF]
+
+
+def test_the_search_finds_the_counterexample_and_a_large_case_is_unknown(command, records):
+    verdict = records("check", "counterexample")[-1]
+    assert (verdict["holds"], "loses 0.00110437" in verdict["detail"]) == (False, True)
+    many = "check", "counterexample", "--set", "channels={count=40,p01=0.9,p11=0.1}"
+    assert records(*many)[-1]["holds"] is None
+    assert "unknown" in command(*many).output
 
 
 @pytest.mark.parametrize(("count", "discount", "proved"), [(3, 1, True), (4, 1, False), (4, 0.5, True)])
 def test_negative_correlation(count, discount, proved):
-    holds, _ = verdicts({"count": count, "p01": 0.9, "p11": 0.1}, discount=discount)
-    assert (holds["C1"], holds["C3"], holds["myopic is optimal"]) == (False, True, proved)
+    holds, verdict = verdicts({"count": count, "p01": 0.9, "p11": 0.1}, discount=discount)
+    assert (holds["C1"], holds["C3"], verdict.startswith("proved")) == (False, True, proved)
 
 
 def test_nothing_is_proved_for_different_channels_or_curved_laws():
-    assert "conditions fail" in verdicts({"p01": [0.2, 0.3], "p11": 0.8})[1]
+    assert verdicts({"p01": [0.2, 0.3], "p11": 0.8})[1].startswith("by search")
     laws = {"tau": lambda s: s / 2, "p": lambda s: s**2, "reward": lambda s: s}
-    holds, _ = verdicts({"model": "nonlinear", "start": [0.1, 0.2], **laws})
-    assert (holds["C1"], holds["C2"], holds["myopic is optimal"]) == (True, False, False)
+    holds, verdict = verdicts({"model": "nonlinear", "start": [0.1, 0.2], **laws})
+    assert (holds["C1"], holds["C2"], verdict.startswith("proved")) == (True, False, False)
 
 
 @pytest.mark.parametrize(
@@ -47,10 +58,10 @@ def test_nothing_is_proved_for_different_channels_or_curved_laws():
     [(2, 0.06, True, True), (3, 0.06, True, False), (2, 0.063, False, False)],
 )
 def test_the_false_alarm_condition(count, false_alarm, condition, proved):
-    holds, _ = verdicts(
+    holds, verdict = verdicts(
         {"count": count, "p01": 0.2, "p11": 0.8}, sensing={"false_alarm": false_alarm, "feedback": "ack"}
     )
-    assert (holds["false alarm"], holds["myopic is optimal"]) == (condition, proved)
+    assert (holds["false alarm"], verdict.startswith("proved")) == (condition, proved)
 
 
 @pytest.mark.parametrize(

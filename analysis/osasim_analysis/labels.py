@@ -29,6 +29,12 @@ _KEYS = {
 }
 
 
+def key_label(key: str) -> str:
+    if start := re.fullmatch(r"channels\.start\.(\d+)", key):
+        return f"Start of channel {start[1]}"
+    return _KEYS.get(key) or literal(key)
+
+
 def axis_label(results: Results, name: str, among: str = "metrics") -> str:
     """For a swept key, or one of the record's "metrics" or "curves". A regret or a gap names its benchmark."""
     declared = results.record.get(among, {}).get(name, {})  # Early results declare none.

@@ -25,10 +25,12 @@ _HOMES = {
     "fit": "osasim.experiments.fit",
     "index": "osasim.experiments.index",
     "lemmas": "osasim.experiments.lemmas",
+    "optimal_policy": "osasim.experiments.optimal_policy",
     "relaxation": "osasim.experiments.relaxation",
     "reproduce": "osasim.papers.reproduce",
     "run": "osasim.experiments.run",
     "search": "osasim.experiments.search",
+    "soft_budget": "osasim.experiments.soft_budget",
     "solve": "osasim.experiments.solve",
     "trajectories": "osasim.experiments.trajectories",
 }

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
@@ -35,17 +36,20 @@ def heat_map(results: Results, ax: Axes, x: str, y: str, metric: str, limits: tu
     doubtful = may_be_zero(rows) & rows["value"].isna() if is_gap(rows) else np.zeros(len(rows), bool)
     rows = rows.assign(mean=rows["mean"].mask(doubtful), noise=doubtful)
     grid, noise = (rows.pivot_table(name, index=y, columns=x, dropna=False) for name in ("mean", "noise"))
-    cells = ax.imshow(
-        np.ma.masked_invalid(grid), cmap="cividis", origin="lower", aspect="auto", vmin=limits[0], vmax=limits[1]
-    )
+    cells = draw_cells(ax, grid, cmap="cividis", vmin=limits[0], vmax=limits[1])
     if (noise > 0).any(axis=None):
         for place, (row, column) in enumerate(np.argwhere(noise.to_numpy() > 0)):
             label = None if place else "not significantly different from 0"
             ax.add_artist(Rectangle((column - 0.5, row - 0.5), 1, 1, label=label, **_HATCHED))
         legend_above(ax)
+    ax.set(xlabel=axis_label(results, x), ylabel=axis_label(results, y))
+    return cells
+
+
+def draw_cells(ax: Axes, grid: pd.DataFrame, **colours: Any) -> Any:
+    cells = ax.imshow(np.ma.masked_invalid(grid), origin="lower", aspect="auto", **colours)
     for axis, values in ((ax.xaxis, grid.columns), (ax.yaxis, grid.index)):
         shown = range(0, len(values), -(-len(values) // 6))
         axis.set_ticks(shown, [f"{v:.3g}" if isinstance(v, float) else literal(v) for v in values[shown]])
-    ax.set(xlabel=axis_label(results, x), ylabel=axis_label(results, y))
     ax.grid(False)
     return cells

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -38,6 +38,9 @@ class Model(ABC):
     @abstractmethod
     def traits(self) -> list[Any]:
         """Arrays over the channels. Those that agree in all of them can stand in for each other."""
+
+    def starting_at(self, states: Floats) -> "Model":
+        return replace(self, arms=self.arms._replace(start=states))  # type: ignore[type-var]
 
     @abstractmethod
     def state_range(self) -> tuple[float, float]: ...
@@ -154,6 +157,9 @@ class MarkovModel(ResetModel):
 
     def traits(self) -> list[Any]:
         return [*super().traits(), *([self.hidden.kind, self.start] if self.hidden else [])]
+
+    def starting_at(self, states: Floats) -> "MarkovModel":
+        return replace(self, start=states)
 
     def chain_of(self, channel: int) -> tuple[Floats, Floats, Floats, float]:
         """Its transitions, the rate and the first chance of each state, and the rate that a miss reads as."""

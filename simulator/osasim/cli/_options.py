@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,6 +18,9 @@ format_option = click.option(
     default=["png"],
     show_default=True,
     help="The figures' file type. May be repeated.",
+)
+folder_option = click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="A new folder for the table and, for a sweep, its figures."
 )
 jobs_option = click.option("--jobs", "-j", type=click.IntRange(min=1), help="Local workers. The default is one a core.")
 

@@ -1,9 +1,11 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from osasim.cli._options import json_option, scenario_argument
+from osasim.cli._options import folder_option, format_option, json_option, scenario_argument
 from osasim.cli._output import show
+from osasim.cli._saving import saving
 
 if TYPE_CHECKING:
     from osasim.scenario import Scenario
@@ -11,9 +13,13 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @scenario_argument
+@folder_option
+@format_option
 @json_option
-def command(scenario: "Scenario", as_json: bool) -> None:
-    """Say which known results prove myopic sensing optimal."""
+def command(scenario: "Scenario", output: Path | None, formats: tuple[str, ...], as_json: bool) -> None:
+    """Say which known results prove myopic sensing optimal, and search a small case where none does."""
     import osasim
 
-    show(osasim.check(scenario), as_json)
+    with saving(output, "check", scenario, formats) as save:
+        table = save(osasim.check(scenario))
+    show(table if as_json else table.assign(holds=table["holds"].where(table["holds"].notna(), "unknown")), as_json)

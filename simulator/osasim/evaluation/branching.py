@@ -28,19 +28,20 @@ _TRIAL_LANES = 32
 class Branches(NamedTuple):
     reward: Floats  # [state] expected in this slot
     chosen: Any  # [pick, state]
+    beliefs: Floats  # [channel, state] P(idle), or the arm's state
     parent: Integers  # [branch]
     chance: Floats  # [branch]
     rows: Any  # [branch, column]
 
 
 class Brancher:
-    def __init__(self, problem: Problem, group: UserGroup) -> None:
+    def __init__(self, problem: Problem, group: UserGroup, reads_only_rates: bool = False) -> None:
         self.problem, self.told, self.policy = problem, group.problem, group.policy
         sensor, policy = problem.sensor, group.policy
         acks_follow = (problem.feedback == "ack" and not problem.uses_one) or (
             problem.perfect_sensing and (sensor.send_if_idle == 1).all() and not problem.uses_one
         )
-        pay_follows = acks_follow and problem.markov and not problem.switching_cost
+        pay_follows = reads_only_rates or (acks_follow and problem.markov and not problem.switching_cost)
         if policy.send or (policy.uses_acks and not acks_follow) or (policy.uses_rewards and not pay_follows):
             raise TooLargeError("it goes by more than its observations; osasim run estimates its value")
         # Instances are copied for every branch, which compiled code would not make quicker.
@@ -80,6 +81,7 @@ class Brancher:
 
         parent, chance, seen = self._hear(laws)
         seen, picked = np.take_along_axis(seen, ranked.argsort(axis=0)[:, parent], 0), chosen[:, parent]
+        beliefs = self.arms.summary(truth)
         source, odds, truth = self._spread(self.arms.moved(truth[:, parent], picked, seen), picked)
         parent, chance, seen, picked = parent[source], chance[source] * odds, seen[:, source], picked[:, source]
 
@@ -96,7 +98,7 @@ class Brancher:
             radio.reward[:] = radio.rate * self.problem.model.bandwidth[picked]  # type: ignore[attr-defined]
         self._run(self.policy.calls(self.policy.learn, radio, memory), radio)
         reward = reward - self.problem.switching_cost * switches
-        return Branches(reward, chosen, parent, chance, self._pack(truth, radio, memory))
+        return Branches(reward, chosen, beliefs, parent, chance, self._pack(truth, radio, memory))
 
     def _run(self, calls: list[Call], radio: Radio) -> None:
         try:

@@ -30,14 +30,17 @@ def solvable_problem(scenario: Scenario, centrally: bool = False) -> Problem:
     return _one_controller(problem)
 
 
-def relaxable_problem(scenario: Scenario) -> Problem:
-    """A problem whose relaxation bounds the scenario."""
+def relaxable_problem(scenario: Scenario, plays: float | None = None) -> Problem:
+    """A problem whose relaxation bounds the scenario, or one with so many `plays` in a slot on average."""
     problem = scenario.problem
+    if plays is not None and not 0 < plays <= problem.channels:
+        raise InputError(f"plays = {plays}: must be above 0, and at most the {problem.channels} channels")
     _refuse_mismatches(scenario, "bounds are", [_sharing(problem)])
     if _errs_together(problem):  # Two users on one channel may miss it less often than one does.
         never = np.zeros(problem.channels)
         problem = replace(problem, sensor=make_sensor(never, never, None, False))
-    return _one_controller(problem)
+    problem = _one_controller(problem)
+    return problem if plays is None else replace(problem, per_slot=plays)  # type: ignore[arg-type]
 
 
 def caveats(scenario: Scenario, of_optimum: bool) -> str:

@@ -17,6 +17,7 @@ from osasim.scenario.entries import PolicyEntry
 from osasim.scenario.listed import ListedPolicy, UserGroup, make_group
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import CrossedBoundsError, Evaluation, Horizon, Value
+from osasim.solvers.optimal.first_actions import first_action_values
 from osasim.solvers.optimal.optimum import find_optimum
 from osasim.solvers.optimal.past_reach import outer_bounds
 from osasim.solvers.reward_range import rounding_error
@@ -82,7 +83,9 @@ def _member(entry: PolicyEntry) -> PolicyEntry:
     return entry.users[0] if entry.users else entry
 
 
-def solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limit: float) -> pd.DataFrame:
+def solve_point(
+    scenario: Scenario, infinite: bool, tolerance: float, time_limit: float, first_actions: bool = False
+) -> pd.DataFrame:
     problem, budget = solvable_problem(scenario, centrally=True), Budget.of_seconds(time_limit)
     problem = replace(problem, slots=ENDLESS) if infinite else problem
     horizon = Horizon(math.inf if infinite else problem.slots, problem.discount)
@@ -110,8 +113,13 @@ def solve_point(scenario: Scenario, infinite: bool, tolerance: float, time_limit
     for label in listed:
         if label != "dp" or label in values:
             rows.append(("dp (as listed)" if label == "dp" else label, values.get(label, optimum)))
+    if first_actions:
+        each_first = first_action_values(problem, horizon, tolerance, Budget.of_seconds(time_limit))
+        rows += [(f"dp after {each.first_action}", each) for each in each_first]
     allowed = horizon.allowed_gap(tolerance)
-    return pd.DataFrame([_row(label, each, allowed, caveats(scenario, label == "dp")) for label, each in rows])
+    return pd.DataFrame(
+        [_row(label, each, allowed, caveats(scenario, each.value is optimum.value)) for label, each in rows]
+    )
 
 
 def _optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget, earned: float) -> Evaluation:

@@ -40,6 +40,10 @@ class TrueArms(ABC):
     def rates(self, chosen: Integers, seen: Integers) -> Floats:
         return (seen == SUCCESS) * 1.0
 
+    def summary(self, truth: Floats) -> Floats:
+        """[channel, lane]"""
+        return truth
+
     def inform(self, radio: Radio, truth: Floats, told: Problem) -> None:  # noqa: B027
         """Hand the radio what its own filter would have worked out."""
 
@@ -99,11 +103,12 @@ class _BeliefVectors(TrueArms):
     def rates(self, chosen: Integers, seen: Integers) -> Floats:
         return self.arms.shown[chosen, seen - FAILURE]
 
+    def summary(self, truth: Floats) -> Floats:
+        return (self._beliefs(truth) * (self.state_rates > 0)).sum(axis=-1).T
+
     def inform(self, radio: Radio, truth: Floats, told: Problem) -> None:
         if told.model.hidden:
-            idle, expected = (
-                (self._beliefs(truth) * each).sum(axis=-1).T for each in (self.state_rates > 0, self.state_rates)
-            )
+            idle, expected = self.summary(truth), (self._beliefs(truth) * self.state_rates).sum(axis=-1).T
             usual = idle * radio.model.mean_rate[:, None]
             radio.belief[:], radio.quality[:] = idle, np.divide(expected, usual, out=np.ones_like(idle), where=idle > 0)
 

@@ -12,16 +12,17 @@ from osasim.solvers.relaxation.lagrangian import lagrangian_bound, simplificatio
 from osasim.solvers.relaxation.revealed import looks_reveal
 
 
-def bound(scenario: Source, infinite: bool = False) -> pd.DataFrame:
+def bound(scenario: Source, infinite: bool = False, plays: float | None = None) -> pd.DataFrame:
     """The columns are bound and price.
 
     The bound is on the discounted total over `slots`. With `infinite` it is on the discounted total for ever
     or, at discount 1, on the long-run reward per slot. The price is that of one play.
+    `plays` is the mean number in a slot, in place of `per_slot`, and may be a fraction.
     """
     ignored: dict[str, None] = {}
 
     def at(point: Scenario) -> pd.DataFrame:
-        problem = relaxable_problem(point)
+        problem = relaxable_problem(point, plays)
         ignored.update(dict.fromkeys(simplifications(point.problem)))
         if problem.model.hidden and not looks_reveal(problem):
             ignored["that a look leaves the state in doubt"] = None

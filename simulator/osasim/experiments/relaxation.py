@@ -11,24 +11,28 @@ from osasim.experiments.sweeping import tabulate
 from osasim.problem import require_a_chain
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
-from osasim.solvers.relaxation.occupancy import Budget, solve_relaxation
+from osasim.solvers.relaxation.occupancy import Budget, Relaxation, solve_relaxation
 
 
-def relaxation(scenario: Source, budget: Budget = "exactly") -> pd.DataFrame:
+def relaxation(scenario: Source, budget: Budget = "exactly", plays: float | None = None) -> pd.DataFrame:
     """The infinite-horizon programme and its dual, with a row for each state of each kind of arm.
 
     `channel` is the first arm of the kind, and `arms` counts them. `passive` and `active` are one arm's
     occupancies, and `play_probability` is the soft-budget policy. `V`, `nu` and `rho` are the duals, and `value`
     is the optimum, in the units of `bound(infinite=True)`. With `budget="at-most"`, plays may go unused.
+    `plays` is the mean number in a slot, in place of `per_slot`, and may be a fraction.
     """
+    return tabulate(load(scenario), lambda point: _table(point, relaxed(point, budget, plays)))
+
+
+def relaxed(point: Scenario, budget: Budget, plays: float | None) -> Relaxation:
     if budget not in get_args(Budget):
         raise InputError(f'budget = {budget!r}: must be "exactly" or "at-most"')
-    return tabulate(load(scenario), lambda point: _table(point, budget))
-
-
-def _table(point: Scenario, budget: Budget) -> pd.DataFrame:
     require_a_chain(point.problem)
-    solved = solve_relaxation(relaxable_problem(point), budget)
+    return solve_relaxation(relaxable_problem(point, plays), budget)
+
+
+def _table(point: Scenario, solved: Relaxation) -> pd.DataFrame:
     table, kind = solved.table, solved.table.kind_of_state
     return pd.DataFrame(
         {

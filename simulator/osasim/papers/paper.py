@@ -13,11 +13,12 @@ from osasim.schema import NonNegative, Table, explain
 CLAIMS = "claims.toml"
 _OPTIONS = {
     "run": ("engine", "jobs"),
-    "solve": ("infinite", "tolerance", "time_limit"),
+    "solve": ("infinite", "tolerance", "time_limit", "first_actions"),
     "search": ("vary", "each", "policy", "trials"),
-    "bound": ("infinite",),
+    "bound": ("infinite", "plays"),
     "index": ("beliefs", "grid"),
-    "relaxation": ("budget",),
+    "relaxation": ("budget", "plays"),
+    "soft_budget": ("budget", "plays"),
     "lemmas": ("printed_recursion",),
     "check": (),
     "event_log": ("replication",),

@@ -1,13 +1,13 @@
 """Which known results prove that myopic sensing is optimal for a problem.
 
-A verdict of "not covered" says only that none of them applies: myopic may be optimal all the same.
+Where none of them applies the verdict is unknown: myopic may be optimal all the same.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from osasim.channels.arms import AFFINE_LAWS, AffineArms, arm_of
+from osasim.channels.arms import AFFINE_LAWS, AffineArms, arm_of, drift
 from osasim.errors import InputError
 from osasim.problem import Problem
 
@@ -15,18 +15,20 @@ _ROUNDING = 1e-12
 _GRID = 1001
 
 PAPER = "Mansourifard, Javidi and Krishnamachari"
+OWN_PROOF = "osasim's own proof"
+VERDICT = "myopic is optimal"
 
 
 class Condition(NamedTuple):
     condition: str
-    holds: bool
+    holds: bool | None
+    """None where it is unknown."""
     detail: str
 
 
 def equal_channels(problem: Problem) -> bool:
     """They differ in nothing but their start."""
-    assert isinstance(problem.arms, AffineArms)
-    return all(np.ptp(values) == 0 for values in (*problem.arms._replace(start=0), *problem.sensor))
+    return all(np.ptp(values) == 0 for values in (*problem.model.traits(), *problem.sensor))
 
 
 def optimality_conditions(problem: Problem) -> list[Condition]:
@@ -36,13 +38,15 @@ def optimality_conditions(problem: Problem) -> list[Condition]:
             "the known results are about Markov channels and affine arms; for finite arms see osasim index"
         )
     setting = _setting(problem)
+    if problem.model.hidden:
+        return [setting, _verdict(problem, [])]
     paper = [*_shape_conditions(problem, problem.arms), _start_in_range(problem, problem.arms)]
-    results = [_paper(problem, setting, paper)]
+    results = [_paper(problem, setting, paper), _own_proof(problem, problem.arms, [setting, *paper[:3]])]
     extra = []
     if problem.markov:
         extra = [] if problem.perfect_sensing else [_false_alarm_condition(problem, problem.arms)]
         results.append(_markov_result(problem, problem.arms, setting, extra))
-    return [setting, *paper, *extra, *results, _verdict(problem, setting, paper, results)]
+    return [setting, *paper, *extra, *results, _verdict(problem, results)]
 
 
 def _setting(problem: Problem) -> Condition:
@@ -109,14 +113,29 @@ def _start_in_range(problem: Problem, arms: AffineArms) -> Condition:
 
 
 def _paper(problem: Problem, setting: Condition, conditions: list[Condition]) -> Condition:
-    unmet = [each.condition for each in (setting, *conditions) if not each.holds]
-    unmet += ["one channel a slot"] * (problem.per_slot > 1) + ["perfect sensing"] * (not problem.perfect_sensing)
-    if unmet:
+    if unmet := _unmet(problem, [setting, *conditions]):
         return Condition(PAPER, False, f"not covered: it needs {', '.join(unmet)}")
     arm = arm_of(problem.arms, 0)  # type: ignore[arg-type]
     gap = problem.laws == AFFINE_LAWS and proof_margin(arm, problem.discount, corrected=True) < -_ROUNDING
     caveat = ", though step (22a) of the printed proof fails on these arms; see osasim lemmas"
     return Condition(PAPER, True, "proved by its theorem" + caveat * bool(gap))
+
+
+def _own_proof(problem: Problem, arms: AffineArms, conditions: list[Condition]) -> Condition:
+    """That of docs/myopic-proof.md."""
+    unmet = _unmet(problem, conditions)
+    if not unmet:
+        # Nonlinear arms were found to be affine only within their range.
+        start = drift(arms, arms.start) if problem.laws == AFFINE_LAWS else arms.start
+        unmet = ["starts that drift into the range"] * (not _start_in_range(problem, arms._replace(start=start)).holds)
+    if unmet:
+        return Condition(OWN_PROOF, False, f"not covered: it needs {', '.join(unmet)}")
+    return Condition(OWN_PROOF, True, "proved from C1-C3, with no bound on tau. That proof has not been refereed")
+
+
+def _unmet(problem: Problem, conditions: list[Condition]) -> list[str]:
+    unmet = [each.condition for each in conditions if not each.holds]
+    return unmet + ["one channel a slot"] * (problem.per_slot > 1) + ["perfect sensing"] * (not problem.perfect_sensing)
 
 
 def proof_margin(arm: AffineArms, discount: float, corrected: bool) -> float:
@@ -172,14 +191,11 @@ def _markov_result(problem: Problem, arms: AffineArms, setting: Condition, extra
     )
 
 
-def _verdict(problem: Problem, setting: Condition, paper: list[Condition], results: list[Condition]) -> Condition:
-    name = "myopic is optimal"
+def _verdict(problem: Problem, results: list[Condition]) -> Condition:
     if proofs := [each.condition for each in results if each.holds]:
-        return Condition(name, True, f"proved by {', and by '.join(proofs)}")
+        return Condition(VERDICT, True, f"proved by {', and by '.join(proofs)}")
     no_choice = problem.per_slot == problem.channels
     no_future = (problem.slots == 1 or problem.discount == 0) and problem.use == "all"
     if (no_choice or no_future) and not problem.mismatches:
-        return Condition(name, True, f"proved: {'every channel is sensed' if no_choice else 'only one slot counts'}")
-    failed = [each.condition for each in (setting, *paper) if not each.holds]
-    reason = "C1-C3 hold but the proof's bound fails" if failed == ["bound"] else "conditions fail"
-    return Condition(name, False, f"not covered: {reason}. It may be optimal all the same; osasim solve will tell")
+        return Condition(VERDICT, True, f"proved: {'every channel is sensed' if no_choice else 'only one slot counts'}")
+    return Condition(VERDICT, None, "no proof covers it")

@@ -49,25 +49,37 @@ def solve_exactly(problem: Problem, budget: Budget) -> PolicyTable:
 
 
 def solve_graph(problem: Problem, graph: ArmGraph, slots: int, budget: Budget) -> PolicyTable:
-    system = join_arms(problem, graph)
-    upper_bound, root = quick_upper_bound(system, problem.channels, slots), start_row(graph.nodes, slots)
-    budget.spend(upper_bound.passive.size + 1000 * slots)
-    memo, work = empty_memo(len(root), 2**10), 0
-    while True:
-        memo = _with_room(memo, max(2 * system.most_outcomes, len(memo.value) // 4))
-        state, done = _search(system, upper_bound, memo, root, max(work // 2, _FIRST_STINT))
-        if memo.action[state] != UNSOLVED:
-            solved = np.flatnonzero(memo.action[: memo.table.size[0]] != UNSOLVED)
-            policy_table = write_policy_table(graph, system, memo.table.rows[solved], memo.action[None, solved], slots)
-            return policy_table._replace(earns=(float(memo.value[state]), float(memo.value[state])))
-        if work < _FIRST_STINT <= work + done and slots == problem.slots:
-            upper_bound = tuned_ceiling(problem, system, slots)
-        work, size = work + done, int(memo.table.size[0])
-        # States are solved from the last slot backwards, and each further slot takes at least as much again.
-        reached = memo.table.rows[:size, -1][memo.action[:size] != UNSOLVED].max(initial=1)
-        growth = slots / reached * min(slots / reached, 4) if work > 2**24 else 1
-        require_memory(3 * size * growth * (4 * len(root) + 20))
-        budget.spend(done, work * (growth - 1))
+    searching = ExactSearch(problem, graph, slots, budget)
+    value, memo = searching.value(start_row(graph.nodes, slots)), searching.memo
+    solved = np.flatnonzero(memo.action[: memo.table.size[0]] != UNSOLVED)
+    table = write_policy_table(graph, searching.system, memo.table.rows[solved], memo.action[None, solved], slots)
+    return table._replace(earns=(value, value))
+
+
+class ExactSearch:
+    """The states that it is asked about share one memo."""
+
+    def __init__(self, problem: Problem, graph: ArmGraph, slots: int, budget: Budget) -> None:
+        self.problem, self.slots, self.budget, self.system = problem, slots, budget, join_arms(problem, graph)
+        self.upper_bound = quick_upper_bound(self.system, problem.channels, slots)
+        budget.spend(self.upper_bound.passive.size + 1000 * slots)
+        self.memo, self.work = empty_memo(problem.channels + 1, 2**10), 0
+
+    def value(self, root: Any) -> float:
+        system, slots = self.system, self.slots
+        while True:
+            memo = self.memo = _with_room(self.memo, max(2 * system.most_outcomes, len(self.memo.value) // 4))
+            state, done = _search(system, self.upper_bound, memo, root, max(self.work // 2, _FIRST_STINT))
+            if memo.action[state] != UNSOLVED:
+                return float(memo.value[state])
+            if self.work < _FIRST_STINT <= self.work + done and slots == self.problem.slots:
+                self.upper_bound = tuned_ceiling(self.problem, system, slots)
+            self.work, size = self.work + done, int(memo.table.size[0])
+            # States are solved from the last slot backwards, and each further slot takes at least as much again.
+            reached = memo.table.rows[:size, -1][memo.action[:size] != UNSOLVED].max(initial=1)
+            growth = slots / reached * min(slots / reached, 4) if self.work > 2**24 else 1
+            require_memory(3 * size * growth * (4 * len(root) + 20))
+            self.budget.spend(done, self.work * (growth - 1))
 
 
 @subroutine

@@ -35,7 +35,7 @@ def first_in_queue(problem: Problem) -> list[int]:
 
 def myopic_keeps_a_queue(problem: Problem) -> bool:
     """Whether an observation always sends a channel's belief to one end of the order, so that myopic is round-robin."""
-    holds = {each.condition: each.holds for each in optimality_conditions(problem)}
+    holds = {each.condition: bool(each.holds) for each in optimality_conditions(problem)}
     if problem.perfect_sensing:
         return holds["start"]
     learns_from_acks = not problem.sensor.reads_idle_if_busy.any()
