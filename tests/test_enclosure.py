@@ -10,7 +10,9 @@ import pytest
 import osasim
 from osasim import Scenario
 from osasim.solvers.budget import Budget
+from osasim.solvers.hidden_arms import hidden_arms
 from osasim.solvers.horizon import Horizon, Value
+from osasim.solvers.optimal import belief_grid
 from osasim.solvers.optimal.certified import solve_certified
 from osasim.solvers.optimal.enclosure import enclose
 from osasim.solvers.optimal.finite_horizon import solve_exactly
@@ -47,6 +49,20 @@ def test_the_bounds_meet_where_the_other_method_says(seed, discount):
     ours, other = enclosed(problem, horizon, 1e-4).value, solve_certified(problem, horizon, 1e-4, Budget(10**7)).value
     assert ours.gap <= 1e-4
     assert max(ours.lower, other.lower) <= min(ours.upper, other.upper) + 1e-10
+
+
+@pytest.mark.parametrize("picks", [1, 2])
+def test_a_grid_in_blocks_has_the_value_of_the_whole_grid(picks, monkeypatch):
+    channels = {"p01": [0.1, 0.15, 0.8, 0.05], "p11": [0.85, 0.8, 0.3, 0.9], "start": [0, 0.3, 1, 0.95]}
+    arms, grids = hidden_arms(Scenario(channels=channels).problem), []
+    for most_blocks in (64, 0):
+        monkeypatch.setattr(belief_grid, "_MOST_BLOCKS", most_blocks)
+        grid = belief_grid.BeliefGrid(arms, picks, Horizon(math.inf, 0.9), Budget())
+        grid.errors = [(1, channel, node) for channel in range(4) for node in np.linspace(0.31, 0.79, 7 + channel)]
+        grid.refine(math.inf)
+        grids.append((len(grid.blocks), grid.solve(1e-10).upper))
+    assert grids[0] == (math.comb(4, picks), pytest.approx(grids[1][1], abs=1e-9))
+    assert grids[1][0] == 1
 
 
 def test_a_controller_earns_its_lower_bound():

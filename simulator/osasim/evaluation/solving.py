@@ -17,6 +17,7 @@ from osasim.scenario.entries import PolicyEntry
 from osasim.scenario.listed import ListedPolicy, UserGroup, make_group
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import CrossedBoundsError, Evaluation, Horizon, Value
+from osasim.solvers.optimal.enclosure import has_controllers
 from osasim.solvers.optimal.first_actions import first_action_values
 from osasim.solvers.optimal.optimum import find_optimum
 from osasim.solvers.optimal.past_reach import outer_bounds
@@ -25,6 +26,7 @@ from osasim.solvers.reward_range import rounding_error
 TOLERANCE = 0.001
 TIME_LIMIT = 60.0
 _MOST_WORK_PER_POLICY = 0.1  # of the whole budget
+_MOST_ENCLOSED = 12  # channels; with more, sub-bands may give the better lower bound
 _QUICK_SECONDS = 0.1
 _QUICK_SLOTS, _QUICK_CHANNELS = 32, 3  # beyond both, running a policy's steps is seldom quick
 
@@ -125,9 +127,10 @@ def solve_point(
 def _optimum(problem: Problem, horizon: Horizon, tolerance: float, budget: Budget, earned: float) -> Evaluation:
     """`earned` is what some policy is known to earn."""
     value, first_action = Value(earned, math.inf), None
-    spare, rounding = 0.15 * budget.work, rounding_error(problem, horizon)
+    kept_back = 0.02 if has_controllers(problem) and problem.channels <= _MOST_ENCLOSED else 0.15
+    spare, rounding = kept_back * budget.work, rounding_error(problem, horizon)
     try:
-        book = find_optimum(problem, horizon, tolerance, budget.share(0.85))
+        book = find_optimum(problem, horizon, tolerance, budget.share(1 - kept_back))
         value, first_action = value.within(book.value, rounding), book.first_action()
         if book.value.exact:
             return Evaluation(book.value, first_action)

@@ -1,13 +1,13 @@
 """An upper bound for two-state channels: the optimum when every belief lives on a grid.
 
 A belief between two nodes goes to one or the other at random, keeping its mean. The optimum is convex in each belief,
-so that can only raise it. The channels move independently, so the values are one dense array with an axis for each,
-and a step of the recursion is a few passes along single axes. Each channel has its own nodes, which are added where
-the optimal policy goes and the value bends.
+so that can only raise it. Each channel has its own nodes, which are added where the
+optimal policy goes and the value bends.
 """
 
+import itertools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,29 +16,37 @@ from osasim.schema import Floats, Integers
 from osasim.solvers.budget import Budget
 from osasim.solvers.hidden_arms import HiddenArms
 from osasim.solvers.horizon import Horizon, Value
+from osasim.solvers.optimal.grid_passes import AxisMoves, Recursion, bracket, mixed, mixing_to
 from osasim.solvers.optimal.guides import Explorer, Guide, action_values, every_action, one_step_ahead
 from osasim.solvers.value_iteration import at_start, iterate_values
 
-_ENTRIES_PER_WORK = 22
-_WORK_PER_PASS = 300
+_MOST_BLOCKS = 64
 _LEAST_BEND = 0.002  # of a channel's reward: a coarse grid may hide a bend altogether
 _ROUNDING = 1e-13
 
 
-class Mixing(NamedTuple):
-    """Row r of the result is `offset[r]`, plus the rows `source[r]` with the `weight[r]`. Each has 2 or 4 terms."""
+class _Layout(NamedTuple):
+    """Where the values lie in one flat array."""
 
-    source: Integers
-    weight: Floats
-    offset: Floats
+    offset: Integers  # [block]
+    strides: Integers  # [block, channel]
+    short: np.ndarray  # [block, channel] it holds only the two ends
 
 
 class BeliefGrid:
     def __init__(self, arms: HiddenArms, picks: int, horizon: Horizon, budget: Budget) -> None:
         self.arms, self.picks, self.horizon, self.budget = arms, picks, horizon, budget
         self.nodes = [_first_nodes(*ends) for ends in arms.transitions[:, :, 1]]
-        self.value = np.zeros([len(nodes) for nodes in self.nodes])
+        self.blocks: dict[tuple[int, ...], Floats] = {(): np.zeros(self.shape)}  # by their short axes
         self.errors: list[tuple[float, int, float]] = []
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(nodes) for nodes in self.nodes]
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks.values())
 
     @property
     def guide(self) -> Guide:
@@ -47,12 +55,19 @@ class BeliefGrid:
     def solve(self, tolerance: float) -> Value:
         """Bounds on the grid's own optimum. The start need not be a node, so the first slot is taken apart."""
         # Passes are quickest with the longest axis last.
-        order, discount = np.argsort(self.value.shape, kind="stable"), self.horizon.discount
-        recursion = _Recursion([self._moves(channel) for channel in order], self.picks, discount)
+        order, discount = np.argsort(self.shape, kind="stable"), self.horizon.discount
+        short = [tuple(np.flatnonzero(np.isin(order, each)).tolist()) for each in self.blocks]
+        recursion = Recursion([self._moves(channel) for channel in order], self.picks, discount, short)
+        self.flat = np.empty(self.size)
+        for key, view in zip(list(self.blocks), recursion.views(self.flat), strict=True):
+            view[...], self.blocks[key] = self.blocks[key].transpose(order), view.transpose(order.argsort())
+        self.layout = _Layout(
+            np.cumsum([0, *(block.size for block in self.blocks.values())]),
+            np.array([block.strides for block in self.blocks.values()]) // self.flat.itemsize,
+            np.array([np.isin(range(len(order)), each) for each in self.blocks]),
+        )
         later = self.horizon._replace(slots=self.horizon.slots - 1)
-        guess, self.value = np.ascontiguousarray(self.value.transpose(order)), np.zeros(0)
-        value, rest = iterate_values(recursion.sweep, guess, later, tolerance, self.budget, recursion.work)
-        self.value = value.transpose(order.argsort())
+        rest = iterate_values(recursion.sweep, self.flat, later, tolerance, self.budget, recursion.work)[1]
         actions = every_action(len(self.nodes), self.picks)
         first = action_values(self.arms, actions, discount, self.worth, self.arms.start[None]).max()
         return at_start(first, Value(rest.lower * discount, rest.upper * discount), self.horizon)
@@ -64,11 +79,13 @@ class BeliefGrid:
         chance, after = self.arms.successors(visited.beliefs, visited.actions[:, None])
         mass, landing = (share[:, None] * chance[:, 0]).ravel(), after[..., 1].reshape(chance.size, -1)
         brackets = [bracket(nodes, beliefs) for nodes, beliefs in zip(self.nodes, landing.T, strict=True)]
-        nearest = [np.where(up > 0.5, ends[:, 1], ends[:, 0]) for ends, up in brackets]
+        places = [np.where(up > 0.5, ends[:, 1], ends[:, 0]) for ends, up in brackets]
+        nearest = np.column_stack([nodes[place] for nodes, place in zip(self.nodes, places, strict=True)])
         self.errors = []
         for channel, (nodes, (ends, up)) in enumerate(zip(self.nodes, brackets, strict=True)):
             cell, variance = ends[:, 0], up * (1 - up) * np.diff(nodes[ends])[:, 0] ** 2
-            error = mass * variance * self._bend(channel, cell, nearest) / 2 if len(nodes) > 1 else 0 * mass
+            error, between = mass * variance / 2, np.flatnonzero(variance)
+            error[between] *= self._bend(channel, cell[between], nearest[between])
             order = np.argsort(landing[:, channel])
             totals, running = np.bincount(cell, error), error[order].cumsum()
             medians = landing[order[np.searchsorted(running, totals.cumsum() - totals / 2).clip(max=len(order) - 1)]]
@@ -81,41 +98,60 @@ class BeliefGrid:
 
     def refine(self, most_states: float) -> bool:
         """Split the cells that gain most for the states that they add. Says whether it split any."""
-        counts, added = list(self.value.shape), [[] for _ in self.nodes]  # type: ignore[var-annotated]
+        counts, added = self.shape, [[] for _ in self.nodes]  # type: ignore[var-annotated]
         ranked = sorted(
             ((error * counts[channel], channel, node) for error, channel, node in self.errors), reverse=True
         )
         for gain, channel, node in ranked:
-            if math.prod(counts) / counts[channel] * (counts[channel] + 1) > most_states or gain < ranked[0][0] / 8:
+            finer = [count + (each == channel) for each, count in enumerate(counts)]
+            if self._smallest_blocks(finer)[0] > most_states or gain < ranked[0][0] / 8:
                 continue
             counts[channel] += 1
             added[channel].append(node)
+        if () in self.blocks and (keys := self._smallest_blocks(counts)[1]) != [()]:
+            whole = self.blocks.pop(())
+            for key in keys:
+                ends = ([0, -1] if channel in key else range(count) for channel, count in enumerate(self.shape))
+                self.blocks[key] = whole[np.ix_(*ends)]
         for channel, new in enumerate(added):
-            if new:
-                old, self.nodes[channel] = self.nodes[channel], np.unique([*self.nodes[channel], *new])
-                mixing = _mixing(old, self.nodes[channel][:, None], np.ones((len(self.nodes[channel]), 1)))
-                self.value = _mixed(np.ascontiguousarray(self.value), channel, mixing)
+            old, self.nodes[channel] = self.nodes[channel], np.unique([*self.nodes[channel], *new])
+            mixing = mixing_to(old, self.nodes[channel][:, None], np.ones((len(self.nodes[channel]), 1)))
+            for key, block in self.blocks.items():
+                if new and channel not in key:
+                    self.blocks[key] = mixed(np.ascontiguousarray(block), channel, mixing)
         return any(added)
 
-    def _moves(self, channel: int) -> tuple[Mixing, Mixing, Mixing]:
-        """If not sensed; the few nodes that a look can lead to; and from those, if sensed."""
+    def _smallest_blocks(self, counts: list[int]) -> tuple[int, list[tuple[int, ...]]]:
+        """How many values they hold, and the short axes of each."""
+        whole, revealing = math.prod(counts), ((self.arms.likelihood > 0).sum(axis=-1) <= 1).all()
+        if revealing and min(counts) > 1 and math.comb(len(counts), self.picks) <= _MOST_BLOCKS:
+            keys = list(itertools.combinations(range(len(counts)), self.picks))
+            size = sum(whole * 2**self.picks // math.prod(counts[each] for each in key) for key in keys)
+            if size < whole or () not in self.blocks:
+                return size, keys
+        return whole, [()]
+
+    def _moves(self, channel: int) -> AxisMoves:
         nodes, arm = self.nodes[channel], self.arms.of_channels([channel])
         beliefs = np.column_stack([1 - nodes, nodes])[:, None]
         drifted, chance, sensed = arm.step(beliefs)
-        looked = _mixing(nodes, sensed[:, 0, :, 1], chance[:, 0])
-        kept = np.unique(looked.source[looked.weight > 0])
+        looked = mixing_to(nodes, sensed[:, 0, :, 1], chance[:, 0])
+        kept = np.unique([0, len(nodes) - 1, *looked.source[looked.weight > 0]])
         source = np.searchsorted(kept, looked.source).clip(max=len(kept) - 1)
-        return (
-            _mixing(nodes, drifted[..., 1], np.ones((len(nodes), 1))),
-            _mixing(nodes, nodes[kept, None], np.ones((len(kept), 1))),
-            Mixing(source, looked.weight, arm.earnings(beliefs)[:, 0].copy()),
+        return AxisMoves(
+            mixing_to(nodes, drifted[..., 1], np.ones((len(nodes), 1))),
+            mixing_to(nodes, nodes[kept, None], np.ones((len(kept), 1))),
+            looked._replace(source=source, offset=arm.earnings(beliefs)[:, 0].copy()),
         )
 
     def worth(self, beliefs: Floats) -> Floats:
-        first, worth = np.cumsum([0, *self.value.shape]), np.empty(len(beliefs))
-        strides, flat = np.array(self.value.strides) // self.value.itemsize, self.value.ravel("K")
-        corners = _interpolate(flat, strides, np.concatenate(self.nodes), first, beliefs[..., 1].copy(), worth)
-        self.budget.allows(corners / 4 + beliefs.size * 1.5)
+        """Of beliefs that can follow a slot."""
+        return self._interpolated(beliefs[..., 1].copy())
+
+    def _interpolated(self, idle: Floats) -> Floats:
+        worth, first = np.empty(len(idle)), np.cumsum([0, *self.shape])
+        corners = _interpolate(self.flat, self.layout, np.concatenate(self.nodes), first, idle, worth)
+        self.budget.allows(corners / 4 + idle.size * 2)
         return worth
 
     def _blur(self, beliefs: Floats, rng: np.random.Generator) -> Floats:
@@ -125,11 +161,12 @@ class BeliefGrid:
             beliefs[:, channel, 0], beliefs[:, channel, 1] = 1 - idle, idle
         return beliefs
 
-    def _bend(self, channel: int, cell: Integers, nearest: list[Integers]) -> Floats:
+    def _bend(self, channel: int, cell: Integers, nearest: Floats) -> Floats:
         """The value's second derivative across each cell, from the slopes of the cells on either side."""
         nodes, slopes, middles = self.nodes[channel], [], []
         for side in ((cell - 1).clip(0), (cell + 1).clip(max=len(nodes) - 2)):
-            low, high = (self.value[(*nearest[:channel], end, *nearest[channel + 1 :])] for end in (side, side + 1))
+            own = np.arange(len(self.nodes)) == channel
+            low, high = (self._interpolated(np.where(own, nodes[end, None], nearest)) for end in (side, side + 1))
             slopes.append((high - low) / (nodes[side + 1] - nodes[side]))
             middles.append((nodes[side + 1] + nodes[side]) / 2)
         bend = (slopes[1] - slopes[0]) / (middles[1] - middles[0]).clip(_ROUNDING)
@@ -153,123 +190,37 @@ def _first_nodes(p01: float, p11: float) -> Floats:
     return np.unique([p01, p11, p01 / (p01 + (1 - p11)) if 0 < p01 != p11 else p01])
 
 
-def bracket(nodes: Floats, wanted: Floats) -> tuple[Integers, Floats]:
-    """The rising nodes on either side, as a new last axis, and the weight on the upper one."""
-    below = (np.searchsorted(nodes, wanted, "right") - 1).clip(0, max(len(nodes) - 2, 0))
-    above = (below + 1).clip(max=len(nodes) - 1)
-    up = ((wanted - nodes[below]) / (nodes[above] - nodes[below]).clip(1e-300)).clip(0, 1)
-    return np.stack([below, above], axis=-1), np.where(up * (1 - up) < _ROUNDING, up.round(), up)
-
-
-def _mixing(nodes: Floats, after: Floats, chance: Floats) -> Mixing:
-    """`after` and `chance` are [row, outcome]."""
-    ends, up = bracket(nodes, after)
-    source, weight = ends.reshape(len(ends), -1), (np.stack([1 - up, up], -1) * chance[..., None]).reshape(len(up), -1)
-    order = np.argsort(weight == 0, axis=1, kind="stable")[:, : 2 if (weight > 0).sum(axis=1).max() <= 2 else 4]
-    return Mixing(np.take_along_axis(source, order, 1), np.take_along_axis(weight, order, 1), np.zeros(len(up)))
-
-
-def _mixed(value: Floats, axis: int, mixing: Mixing, room: Any = None, keep_higher: bool = False) -> Floats:
-    """Along one axis. The result is written in `room`, if that is given."""
-    shape = (*value.shape[:axis], len(mixing.offset), *value.shape[axis + 1 :])
-    result = np.empty(shape) if room is None else room.reshape(-1)[: math.prod(shape)].reshape(shape)
-    before = math.prod(shape[:axis])
-    _mix(value.reshape(before, value.shape[axis], -1), *mixing, result.reshape(before, shape[axis], -1), keep_higher)
-    return result
-
-
-class _Recursion:
-    """Actions share the passes of the axes on which they agree. Sensed axes stay short until the others are done."""
-
-    def __init__(self, moves: list[tuple[Mixing, Mixing, Mixing]], picks: int, discount: float) -> None:
-        self.moves = [*moves]
-        self.moves[0] = (*(each._replace(weight=each.weight * discount) for each in moves[0][:2]), moves[0][2])  # type: ignore[assignment]
-        self.passes: list[tuple[int, int, Mixing, int]] = []  # from which room, along which axis, and into which
-        self.sizes, self.work = [0, 0], 0.0  # Rooms 0 and 1 are the sweep's two arrays.
-        self._plan(0, [len(each[0].offset) for each in moves], 0, [], picks, {0, 1})
-        self.rooms = [np.empty(size) for size in self.sizes[2:]]
-        self.work += math.prod(len(each[0].offset) for each in moves) * 3 / _ENTRIES_PER_WORK
-
-    def _plan(self, room: int, shape: list[int], axis: int, sensed: list[int], picks: int, held: set[int]) -> None:
-        if axis == len(shape):
-            for each in sensed[::-1]:
-                room, shape = self._add(room, shape, each, self.moves[each][2], held, each == sensed[0])
-            return
-        may_rest = len(shape) - axis > picks
-        if picks:
-            kept = held | {room} if may_rest else held
-            after = self._add(room, shape, axis, self.moves[axis][1], kept)
-            self._plan(*after, axis + 1, [*sensed, axis], picks - 1, kept)
-        if may_rest:
-            self._plan(*self._add(room, shape, axis, self.moves[axis][0], held), axis + 1, sensed, picks, held)
-
-    def _add(
-        self, room: int, shape: list[int], axis: int, mixing: Mixing, held: set[int], last: bool = False
-    ) -> tuple[int, list[int]]:
-        shape = [*shape[:axis], len(mixing.offset), *shape[axis + 1 :]]
-        into = 1 if last else min(set(range(len(self.sizes) + 1)) - held - {room})
-        self.sizes += [0] * (into == len(self.sizes))
-        self.sizes[into] = max(self.sizes[into], math.prod(shape))
-        self.passes.append((room, axis, mixing, into))
-        self.work += _WORK_PER_PASS + math.prod(shape) / _ENTRIES_PER_WORK
-        return into, shape
-
-    def sweep(self, value: Floats, following: Floats) -> None:
-        rooms, held = [value, following, *self.rooms], {0: value}
-        for room, axis, mixing, into in self.passes:
-            held[into] = _mixed(held[room], axis, mixing, rooms[into], into == 1 and 1 in held)
-
-
 @kernel
-def _mix(value: Floats, source: Integers, weight: Floats, offset: Floats, result: Floats, keep_higher: bool) -> None:
-    """The arrays are [before, axis, after]."""
-    rows, after, wide = len(offset), value.shape[2], source.shape[1] > 2
-    for before in range(len(value)):
-        own = value[before]
-        if after == 1:
-            for row in range(rows):
-                total = offset[row] + weight[row, 0] * own[np.uint32(source[row, 0]), 0]
-                total += weight[row, 1] * own[np.uint32(source[row, 1]), 0]
-                if wide:
-                    total += weight[row, 2] * own[np.uint32(source[row, 2]), 0]
-                    total += weight[row, 3] * own[np.uint32(source[row, 3]), 0]
-                result[before, row, 0] = max(total, result[before, row, 0]) if keep_higher else total
-            continue
-        for row in range(rows):
-            a, b, c, d = source[row, 0], source[row, 1], source[row, -2], source[row, -1]
-            a, b, c, d = np.uint32(a), np.uint32(b), np.uint32(c), np.uint32(d)
-            wa, wb, wc, wd, base = weight[row, 0], weight[row, 1], weight[row, -2], weight[row, -1], offset[row]
-            for place in range(after):
-                total = base + wa * own[a, place] + wb * own[b, place]
-                if wide:
-                    total += wc * own[c, place] + wd * own[d, place]
-                if keep_higher:
-                    old = result[before, row, place]
-                    total = total if total > old else old
-                result[before, row, place] = total
-
-
-@kernel
-def _interpolate(value: Floats, strides: Integers, nodes: Floats, first: Integers, idle: Floats, worth: Floats) -> int:
-    """Fill `worth` [point], and count the corners that it took."""
-    places, weights, work = np.empty(2 ** len(strides), np.int64), np.empty(2 ** len(strides)), 0
+def _interpolate(value: Floats, layout: _Layout, nodes: Floats, first: Integers, idle: Floats, worth: Floats) -> int:
+    """Fill `worth` [point], from the block whose short axes it is nearest to. Counts the corners that it took."""
+    channels = idle.shape[1]
+    places, weights, off_end, work = np.empty(2**channels, np.int64), np.empty(2**channels), np.empty(channels), 0
     for point in range(len(idle)):
-        corners, common, places[0], weights[0] = 1, 0, 0, 1.0
-        for channel in range(len(strides)):
+        block, least = 0, np.inf
+        for channel in range(channels):
+            belief = idle[point, channel]
+            off_end[channel] = min(abs(belief - nodes[first[channel]]), abs(belief - nodes[first[channel + 1] - 1]))
+        for each in range(len(layout.short)):
+            distance = 0.0
+            for channel in range(channels):
+                distance += layout.short[each, channel] * off_end[channel]
+            if distance < least:
+                block, least = each, distance
+        corners, common, places[0], weights[0] = 1, layout.offset[block], 0, 1.0
+        for channel in range(channels):
             belief, below, span = idle[point, channel], first[channel], first[channel + 1] - first[channel] - 1
-            if not span:
+            stride = layout.strides[block, channel]
+            if layout.short[block, channel] or not span:
+                common += stride * (span > 0 and 2 * belief > nodes[below] + nodes[below + span])
                 continue
             while span > 1:
                 below += (span >> 1) * (nodes[below + (span >> 1)] <= belief)
                 span -= span >> 1
             up = (belief - nodes[below]) / (nodes[below + 1] - nodes[below])
-            common += (below - first[channel] + (up > 1 - _ROUNDING)) * strides[channel]
+            common += (below - first[channel] + (up > 1 - _ROUNDING)) * stride
             if _ROUNDING <= up <= 1 - _ROUNDING:
                 for corner in range(corners):
-                    places[corners + corner], weights[corners + corner] = (
-                        places[corner] + strides[channel],
-                        weights[corner] * up,
-                    )
+                    places[corners + corner], weights[corners + corner] = places[corner] + stride, weights[corner] * up
                     weights[corner] *= 1 - up
                 corners *= 2
         total = 0.0

@@ -27,7 +27,6 @@ _TRUE_STATES_WITHOUT_GRID = 2**9
 _LEAST_WORK, _WORK_PER_CHANNEL = 10**7, 2500
 _FIRST_VISITS = 4000
 _GROWTH = 3
-_UNDERESTIMATE = 1.5  # of the grid's error, by its survey
 
 
 def has_controllers(problem: Problem) -> bool:
@@ -109,13 +108,15 @@ class _Enclosure:
         grid = BeliefGrid(self.arms, self.picks, self.horizon, self.budget)
         error, search, gained, idle_steps = self._solve(grid, self.bounds.gap), None, math.inf, 0
         while (gap := self.bounds.gap) > self.tolerance and idle_steps < 4:
-            cost = 2.2 * self.costs.get("controller", 0)
-            may_grow = not search or (cost < self.budget.work and len(search.value) < search.most_nodes)
+            cost = self.costs.get("controller", 1)
+            growth = min(self.budget.work / cost / 1.1, 2.3)
+            may_grow = not search or (growth > 1.25 and len(search.value) < search.most_nodes)
             grid_is_looser = error > gap / 2 or gained < gap / 10 or not may_grow
-            if grid_is_looser and (finer := self._refine(grid, error, may_grow * self.budget.work / 4)):
+            kept_back = may_grow * np.clip(2.5 * cost, self.budget.work / 4, 0.7 * self.budget.work)
+            if grid_is_looser and (finer := self._refine(grid, error, kept_back)):
                 error, gained = finer, math.inf
             elif may_grow:
-                before, search = self.budget.work, self._grow(grid, search)
+                before, search = self.budget.work, self._grow(grid, search, growth)
                 gained = self._take(search, max(self.tolerance / 16, gap / 64))
                 self.costs["controller"] = before - self.budget.work
             else:
@@ -135,12 +136,13 @@ class _Enclosure:
             self.best, self.bounds = found, self.bounds._replace(lower=max(before, found.earns[0]))
         return self.bounds.lower - before
 
-    def _grow(self, grid: BeliefGrid, search: ControllerSearch | None) -> ControllerSearch:
+    def _grow(self, grid: BeliefGrid, search: ControllerSearch | None, growth: float) -> ControllerSearch:
         if not search:
             return ControllerSearch(self._explorer(grid.guide, _FIRST_VISITS), self.horizon)
         explorer, steps = search.explorer, math.ceil(min(search.explorer.memory, 50))
         explorer.actions = grid.guide(explorer.beliefs)
-        explorer.walk(grid.guide, search.weak_spots(grid.worth, 2 * len(search.value) // steps + 4), steps)
+        walkers = int(1.5 * (growth - 1) * len(search.value) / steps) + 4  # A third of their steps find no new node.
+        explorer.walk(grid.guide, search.weak_spots(grid.worth, walkers), steps)
         return ControllerSearch(explorer, self.horizon, search)
 
     def _solve(self, grid: BeliefGrid, error: float) -> float:
@@ -150,7 +152,7 @@ class _Enclosure:
         self.bounds = self.bounds._replace(upper=min(self.bounds.upper, own.upper))
         self.costs["grid"] = before - self.budget.work
         self.unsettled = own.gap
-        return _UNDERESTIMATE * grid.survey(int(np.clip(grid.value.size / 30, 4000, 40_000))) + own.gap
+        return grid.survey(int(np.clip(grid.size / 30, 4000, 40_000))) + own.gap
 
     def _refine(self, grid: BeliefGrid, error: float, kept_back: float) -> float | None:
         """As `_solve` on a finer grid, if one can be paid for."""
@@ -159,6 +161,6 @@ class _Enclosure:
             closer = self._solve(grid, error)
             return closer if closer < 0.9 * error else None
         # Where the budget has no room for two steps, it all goes into one.
-        usual = max(_GROWTH, 3000 / grid.value.size)
-        most = min((usual if growth > 2.6 * usual else growth) * grid.value.size, _MOST_GRID_STATES)
-        return self._solve(grid, error) if most > 1.3 * grid.value.size and grid.refine(most) else None
+        usual = max(_GROWTH, 3000 / grid.size)
+        most = min((usual if growth > 2.6 * usual else growth) * grid.size, _MOST_GRID_STATES)
+        return self._solve(grid, error) if most > 1.3 * grid.size and grid.refine(most) else None
