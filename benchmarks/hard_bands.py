@@ -1,4 +1,7 @@
-"""Bands whose optimum is hard to certify: six that the solver was developed on, and a seeded draw like each."""
+"""Bands whose optimum is hard to certify: six given ones, and a seeded draw like each.
+
+The solver was developed on the given ones and on draw 1.
+"""
 
 from typing import Any
 

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 import osasim
 from osasim.evaluation.solving import quick_values
+from osasim.solvers.budget import Budget
+from osasim.solvers.horizon import Horizon
 from osasim.solvers.optimal.controller import Controller
+from osasim.solvers.values.capped_ages import index_policy_value
 from osasim.studies.experiment import set_up
 from osasim.studies.simulate import simulate
 
@@ -278,10 +281,37 @@ def test_refusals_name_their_cause(command, arguments, cause):
 
 
 def test_a_long_run_average_without_the_rarest_states_is_called_an_estimate():
-    tables = {"channels": {"p01": [0.1, 0.15, 0.12], "p11": [0.8, 0.75, 0.82]}, "policies": ["myopic"]}
+    tables = {"channels": {"p01": [0.1, 0.15, 0.12], "p11": [0.8, 0.75, 0.82]}}
+    tables["policies"] = [
+        by_steps("myopic", [0.1 / (0.1 + (1 - 0.8)), 0.15 / (0.15 + (1 - 0.75)), 0.12 / (0.12 + (1 - 0.82))])
+        | {"label": "myopic"}
+    ]
     truth, hurried = (solved(True, time_limit=seconds, **tables).loc["myopic"] for seconds in (60, 1))
     assert (truth.note, hurried.note.partition(";")[0]) == ("exact", "an estimate")
     assert hurried.value == pytest.approx(truth.value, abs=1e-4)
+
+
+def test_index_policies_on_very_slow_channels_get_tight_bounds():
+    channels = {"p01": [0.001, 0.002, 0.0015], "p11": [0.999, 0.998, 0.9985]}
+    scenario = osasim.load({"channels": channels, "slots": 100_000, "policies": ["myopic"]})
+    index = set_up(scenario).policies[0].groups[0].policy.index
+    bounds = index_policy_value(scenario.problem, index, Horizon(np.inf, 1), 0.001, Budget.of_seconds(6))
+    rates = next(iter(simulate(set_up(scenario), range(256)))).values["throughput"]
+    assert bounds.gap <= 0.001
+    assert bounds.lower - rates.std() / 4 <= rates.mean() <= bounds.upper + rates.std() / 4
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_capped_ages_enclose_the_exact_value(seed):
+    p01, p11, start = np.random.default_rng(seed).choice([0, 0.1, 0.3, 0.8, 0.95, 1], (3, 4))
+    channels = {"p01": p01, "p11": p11, "start": start, "bandwidth": [1, 1.1, 0.9, 1.2]}
+    tables = {"channels": channels, "slots": 9, "discount": 0.9, "sensing": {"per_slot": 1 + seed % 2}}
+    scenario = osasim.load(tables | {"policies": ["myopic", "whittle"]})
+    for listed, exact in zip(set_up(scenario).policies, osasim.solve(scenario).value[1:], strict=True):
+        bounds = index_policy_value(
+            scenario.problem, listed.groups[0].policy.index, Horizon(9, 0.9), 1e-9, Budget(10**6)
+        )
+        assert bounds.lower - 1e-10 <= exact <= bounds.upper + 1e-10 < np.inf
 
 
 def test_quick_values_are_exact_or_absent():

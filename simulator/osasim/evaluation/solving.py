@@ -22,6 +22,7 @@ from osasim.solvers.optimal.first_actions import first_action_values
 from osasim.solvers.optimal.optimum import find_optimum
 from osasim.solvers.optimal.past_reach import outer_bounds
 from osasim.solvers.reward_range import rounding_error
+from osasim.solvers.values.capped_ages import index_policy_value
 
 TOLERANCE = 0.001
 TIME_LIMIT = 60.0
@@ -66,7 +67,12 @@ def policy_value(
 
 
 def evaluate_entry(
-    scenario: Scenario, problem: Problem, entry: PolicyEntry, horizon: Horizon, budget: Budget
+    scenario: Scenario,
+    problem: Problem,
+    entry: PolicyEntry,
+    horizon: Horizon,
+    budget: Budget,
+    tolerance: float = TOLERANCE,
 ) -> Evaluation:
     if scenario.users.count > 1:
         return Evaluation(Value.unknown("a policy of several users has none; osasim run estimates it"))
@@ -75,10 +81,17 @@ def evaluate_entry(
         group = make_group(scenario, problem, entry, [0])
     except TooLargeError as error:
         return Evaluation(Value.unknown(str(error)))
+    again, allowed = Budget(budget.work, budget.whole), horizon.allowed_gap(tolerance)
     try:
-        return policy_value(problem, group, horizon, budget)
+        found = policy_value(problem, group, horizon, budget)
     except InputError as error:
         raise InputError(f"policy {entry.title!r}: {error}") from None
+    if found.value.gap <= allowed or not group.policy.index or group.problem.misinformed:
+        return found
+    capped = index_policy_value(problem, group.policy.index, horizon, allowed, again)
+    value = found.value.within(capped, rounding_error(problem, horizon))
+    settled = value.gap <= allowed or math.isfinite(value.gap) > math.isfinite(found.value.gap)
+    return Evaluation(value._replace(note=""), found.first_action) if settled else found._replace(value=value)
 
 
 def _member(entry: PolicyEntry) -> PolicyEntry:
@@ -94,9 +107,10 @@ def solve_point(
     several = scenario.users.count > 1
     listed = dict(zip(scenario.labels, map(_member, scenario.policies), strict=True))
     others = {label: entry for label, entry in listed.items() if entry.name != "dp" or entry.assumes or several}
-    share = min(_MOST_WORK_PER_POLICY, 0.4 / max(len(others), 1))
+    share = min(_MOST_WORK_PER_POLICY, 0.25 / max(len(others), 1))
     values = {
-        label: evaluate_entry(scenario, problem, entry, horizon, budget.share(share)) for label, entry in others.items()
+        label: evaluate_entry(scenario, problem, entry, horizon, budget.share(share), tolerance)
+        for label, entry in others.items()
     }
     feasible = [label for label in values if others[label].name != "genie"]
     earned = max((values[label].value.lower for label in feasible), default=-math.inf)

@@ -8,6 +8,7 @@ from osasim.compiling.steps import Call, call, holds_own_code
 from osasim.policies.radio import Radio
 from osasim.policies.ranking import chooser
 from osasim.problem import Problem
+from osasim.schema import Floats
 from osasim.solvers.budget import Budget
 from osasim.solvers.horizon import Evaluation, Horizon
 
@@ -62,6 +63,8 @@ class Policy:
     """On equal channels it is the myopic policy, so what is known of that holds for it."""
     value: Callable[[Problem, Horizon, Budget], Evaluation | None] | None = None
     """Its exact value on the true problem, where that is quicker than running its steps on every outcome."""
+    index: Callable[[Floats], Floats] | None = None
+    """The score that it ranks Markov channels by, from beliefs [point, channel], if that rises with the belief."""
     collision_cap: float | None = None
     """It asks the network to send by the rule of `osasim.solvers.periodic`, under this cap."""
     memory_bytes: int = 0

@@ -1,6 +1,7 @@
 """Whittle's index policy."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from osasim.problem import Problem
 from osasim.schema import Floats, Integers
 from osasim.solvers.markov_index import alternating_index, bursty_index, duration, recovery_target
 from osasim.solvers.relaxation.arm_table import tabulate
-from osasim.solvers.relaxation.indices import whittle_indices
+from osasim.solvers.relaxation.indices import markov_indices, whittle_indices
 
 TIE_BREAK = 1e-10
 """This much of the coming slot's reward is added to an index, so that where that is flat the larger belief wins."""
@@ -32,10 +33,17 @@ def whittle(problem: Problem) -> Policy:
         return replace(policy, value=myopic_value if known else None, note=heuristic_note(problem))
     if problem.markov:
         ladder, note = make_ladder(problem), heuristic_note(problem)
-        return Policy(_score_by_index, plan=ladder, scores=True, stationary=True, note=note)
+        return Policy(
+            _score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=partial(_index, problem)
+        )
     table = tabulate(problem)
     indices = whittle_indices(problem, table.first, table.label)
     return priority_policy(problem, table, indices + TIE_BREAK * (table.rewards[:, 1] - table.rewards[:, 0]))
+
+
+def _index(problem: Problem, beliefs: Floats) -> Floats:
+    arms: Any = problem.arms
+    return markov_indices(beliefs, arms.s_min, arms.s_max, problem.discount) * problem.reward_if_idle
 
 
 def _all_alike(problem: Problem) -> bool:
