@@ -31,8 +31,8 @@ def solved(infinite=False, tolerance=0.001, time_limit=60, **tables):
 
 
 def by_steps(name, start):
-    """Telling a policy the true model changes nothing, but hides it from the closed forms."""
-    return {"name": name, "label": "by steps", "assumes": {"start": start}}
+    """Telling a policy a start that is all but true changes no choice, but hides it from the closed forms."""
+    return {"name": name, "label": "by steps", "assumes": {"start": (np.array(start) + 1e-10).tolist()}}
 
 
 def assert_simulation_agrees(tables, replications=20_000):
@@ -123,7 +123,7 @@ def test_simulation_agrees_for_a_noisy_radio_that_uses_one_channel_and_pays_to_s
 
 def test_simulation_agrees_on_hidden_markov_channels():
     channels = [FADING | {"count": 2}, {"p01": 0.3, "p11": 0.7, "count": 1}]
-    policies = ["dp", "myopic", "random"]
+    policies = ["dp", "myopic", "random", {"name": "dp", "label": "on two states", "assumes": {}}]
     assert_simulation_agrees({"channels": channels, "sensing": {"miss": 0.2}, "slots": 5, "policies": policies})
 
 
@@ -282,10 +282,7 @@ def test_refusals_name_their_cause(command, arguments, cause):
 
 def test_a_long_run_average_without_the_rarest_states_is_called_an_estimate():
     tables = {"channels": {"p01": [0.1, 0.15, 0.12], "p11": [0.8, 0.75, 0.82]}}
-    tables["policies"] = [
-        by_steps("myopic", [0.1 / (0.1 + (1 - 0.8)), 0.15 / (0.15 + (1 - 0.75)), 0.12 / (0.12 + (1 - 0.82))])
-        | {"label": "myopic"}
-    ]
+    tables["policies"] = [{"name": lambda belief: belief, "label": "myopic"}]
     truth, hurried = (solved(True, time_limit=seconds, **tables).loc["myopic"] for seconds in (60, 1))
     assert (truth.note, hurried.note.partition(";")[0]) == ("exact", "an estimate")
     assert hurried.value == pytest.approx(truth.value, abs=1e-4)

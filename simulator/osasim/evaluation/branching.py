@@ -49,8 +49,6 @@ class Brancher:
         # A policy with no beliefs and a small memory makes a finite chain with the true states, but not with beliefs.
         forgetful = policy.stationary and not (policy.uses_beliefs or policy.learner)
         self.arms = true_arms(problem, reveal=forgetful and problem.channels <= _MOST_REVEALED)
-        if self.told.misinformed and self.told.model.hidden:
-            raise TooLargeError("it filters hidden states on a wrong model; osasim run estimates its value")
         # A radio's own beliefs never tell a lost transmission from one held back.
         self.beliefs = ReadOffStates(replace(self.told, use="all")) if self.told.markov else None
         self._index = StateIndex()

@@ -44,7 +44,8 @@ def dp(problem: Problem, tolerance: Positive = 0.001, time_limit: Positive = 20.
         raise TooLargeError(f"{error}; use fewer channels or slots, or the policy lookahead or whittle") from None
 
     def value(true: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:
-        return None if problem.misinformed else Evaluation(table.value, table.first_action())
+        on_true_model = not problem.misinformed and true.model.hidden is problem.model.hidden
+        return Evaluation(table.value, table.first_action()) if on_true_model else None
 
     traits: Any = {"plans": True, "value": value, "note": _note(problem, table)}
     traits["uses_rewards"] = bool(problem.model.hidden)
