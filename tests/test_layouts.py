@@ -163,6 +163,7 @@ NAMED = pd.DataFrame(POWER, columns=list("abcd"))
             "'pkts' is never negative.*--columns 0,1,2,3",
             {"columns": [0, 1, 2, 3]},
         ),
+        (WIDE.T.to_csv(header=False, index=False), "no names or times.*--layout transposed", {"layout": "transposed"}),
         (WIDE.T.to_csv(header=False), "frequencies or times.*--layout transposed", {"layout": "transposed"}),
         (NAMED.assign(ref=-110).to_csv(index=False), "'ref' never changes", {"columns": list("abcd")}),
         (

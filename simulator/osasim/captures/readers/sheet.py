@@ -53,6 +53,9 @@ class Sheet(NamedTuple):
             return None, None
         times, unit = self._times()
         if np.isnan(times).mean() <= 0.5:
+            timed = any("time" in self.name(each).lower() for each in self.heading.clock)
+            if timed and not (unit or reading.slot_time):
+                self.notes.append("its times have no unit, such as 'time (s)', so a slot's length needs --slot-time")
             return times, unit
         if reading.index_columns is None:
             row, last = np.isnan(times).argmax(), self.heading.clock[-1]

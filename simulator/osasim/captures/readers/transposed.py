@@ -18,11 +18,17 @@ def is_transposed(sheet: Sheet) -> bool:
     """Whether the header holds times, or the first column names a different channel in every row."""
     if _stamped(sheet):
         return True
-    if (key := _key(sheet)) is None or len(sheet.fields(key).unique()) < len(sheet.lines):
+    key, broad = _key(sheet), len(sheet.columns) > 5 * len(sheet.lines)
+    if key is None and broad and not sheet.heading.names:
+        raise InputError(
+            f"its {len(sheet.lines):,} rows of {len(sheet.columns):,} values have no names or times; give --layout "
+            "transposed if each row is a channel, or --layout table if each is a slot"
+        )
+    if key is None or len(sheet.fields(key).unique()) < len(sheet.lines):
         return False
     if key in sheet.named(names.FREQUENCY) + sheet.named(names.CHANNEL):
         return not sheet.heading.clock and sheet.columns != [key]
-    titles, broad = sheet.fields(key)[:100].to_pylist(), len(sheet.columns) > 5 * len(sheet.lines)
+    titles = sheet.fields(key)[:100].to_pylist()
     if key in sheet.heading.labels:
         unheaded = all(sheet.name(column) == "" or sheet.name(column).isdecimal() for column in sheet.columns)
         named = bool(bins_named(titles)) or all(map(names.NUMBERED_CHANNEL.fullmatch, titles))

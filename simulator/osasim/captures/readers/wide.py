@@ -26,8 +26,6 @@ def read_wide(sheet: Sheet, reading: Reading) -> Capture:
         values, lines = values[order], lines[order]
         gaps, step = find_gaps(times[order], rounded=bool(unit))
         slot_time = step * unit if step and unit else None
-        if not unit and not reading.slot_time and any("time" in sheet.name(each).lower() for each in heading.clock):
-            notes.append("its times have no unit, such as 'time (s)', so the length of a slot needs --slot-time")
         found += f", timed by {some(sheet.titles(heading.clock), 'column')}"
     names = [heading.names[column] for column in sheet.columns] if heading.names else None
     capture = Capture(
