@@ -103,7 +103,7 @@ class NetworkView:
         if now != int(now):
             raise InputError(f"processes: env.now = {now} is no whole tick; wait with network.timeout(seconds)")
         if station["joins"] <= now < station["leaves"]:
-            self._scheduler.arrive(int(user), float(station["size"] if bits is None else bits))
+            self._scheduler.arrive(int(user), float(station["length"] if bits is None else bits))
 
     def held(self, user: int) -> int:
         return int(self._net.stations["held"][self._known(user, self.users, "user")])

@@ -70,7 +70,7 @@ def lay_out_users(net: Net, scenario: Scenario, add_law: Callable[..., int], sat
     stations["saturated"][list(saturated)] = True
     for number, group in enumerate(scenario.groups):
         bits, own = group.traffic.packet_bits, stations[group.users.start : group.users.stop]
-        own["group"], own["size"] = number, bits.average if bits else scenario.filling_ticks(group)
+        own["group"], own["length"] = number, bits.average if bits else scenario.filling_ticks(group)
         own["saturated"] |= group.traffic.saturated
         with np.errstate(divide="ignore", over="ignore"):
             unit = slot if group.traffic.arrivals == "bernoulli" else TICKS

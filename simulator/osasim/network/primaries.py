@@ -57,10 +57,10 @@ def found_busy(flags: int) -> int:
 @inline
 def notice_return(net: Net, user: int, sender: Any, since: int) -> None:
     """A radio that has been listening may detect a primary user who came back meanwhile."""
-    if sender.flags & CLEAR and not sounds_idle(net, user, sender.channel):
+    if sender.outcome & CLEAR and not sounds_idle(net, user, sender.channel):
         returned = net.channels[sender.channel].since > since
         if returned and not detected(net, user, sender.channel) & CLEAR:
-            sender.flags = found_busy(sender.flags)
+            sender.outcome = found_busy(sender.outcome)
 
 
 @inline
@@ -109,7 +109,7 @@ def meet_primary(net: Net, user: int, number: int, first_look: int) -> None:
         stop = min(stop, sender.detected + group.vacate)
         set_timer(net, number, stop)
     if link.meets and stop > now:
-        sender.flags |= HIT
+        sender.outcome |= HIT
 
 
 @inline

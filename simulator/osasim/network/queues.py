@@ -52,7 +52,7 @@ def admit(net: Net, user: int, size: float) -> None:
     station.line += 1
     if not station.replays:
         waiting = net.lines[user, (station.head + station.line - 1) & (net.lines.shape[1] - 1)]
-        waiting.arrival, waiting.size = now, size
+        waiting.arrival, waiting.length = now, size
         if station.line == net.lines.shape[1]:
             hand_over(net, WIDEN_LINES, user, NOTHING)
     _watch(net, user, now)
@@ -112,7 +112,7 @@ def _leave_line(net: Net, user: int) -> float:
         if station.line:
             draw_next(net, user, net.sources[user, 1])
         return size
-    size = net.lines[user, station.head].size
+    size = net.lines[user, station.head].length
     station.head = (station.head + 1) & (net.lines.shape[1] - 1) if station.line else 0
     return size
 

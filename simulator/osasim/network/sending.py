@@ -44,7 +44,7 @@ def widest_untried(net: Net, user: int) -> int:
     picks, best, best_rate = net.clock[0].picks, -1, 0.0
     for number in range(user * picks, (user + 1) * picks):
         sender = net.senders[number]
-        if sender.step == FIRST and sender.flags & CLEAR:
+        if sender.step == FIRST and sender.outcome & CLEAR:
             rate = net.links[user, sender.channel].rate
             if best < 0 or rate > best_rate or (rate == best_rate and sender.channel < net.senders[best].channel):
                 best, best_rate = number, rate
@@ -57,9 +57,9 @@ def pass_over_others(net: Net, user: int, used: int) -> None:
     rate = net.links[user, channel].rate
     for number in range(user * picks, (user + 1) * picks):
         sender = net.senders[number]
-        if number != used and sender.flags:
+        if number != used and sender.outcome:
             own = net.links[user, sender.channel].rate
-            sender.flags |= PASSED_OVER if own < rate or (own == rate and sender.channel > channel) else 0
+            sender.outcome |= PASSED_OVER if own < rate or (own == rate and sender.channel > channel) else 0
             sender.step = OFF
 
 
@@ -88,14 +88,14 @@ def _take_packet(net: Net, user: int, sender: Any) -> bool:
     group, lead = net.groups[station.group], station.lead if sender.step == FIRST else 0
     if sender.step == NEXT and group.hands_off:
         notice_return(net, user, sender, -1)
-    if not (sender.flags & CLEAR and now < station.leaves and _has_room(net, user, lead) and has_packet(net, user)):
+    if not (sender.outcome & CLEAR and now < station.leaves and _has_room(net, user, lead) and has_packet(net, user)):
         return False
     sender.packet = take(net, user)
     payload = max(1.0, net.packets[sender.packet].unsent / _speed(net, user, sender.channel))
     sender.start = now + lead + _handshake(group) + group.header
     sender.whole = after(sender.start, payload)
     sender.stop = min(sender.whole, station.until - group.ack)
-    sender.flags = sender.flags & ~(ACKED | COLLIDED | HIT) | SENT
+    sender.outcome = sender.outcome & ~(ACKED | COLLIDED | HIT) | SENT
     sender.returned = NEVER
     if net.clock[0].one_wins:
         station.ranks += 1
@@ -122,9 +122,9 @@ def _go_off_air(net: Net, user: int, number: int, collided: bool) -> None:
     clock, sender, counts = net.clock[0], net.senders[number], net.counts[user]
     stop_attending(net, number)
     count_harm(net, net.channels[sender.channel], -int(net.links[user, sender.channel].meets))
-    hit, interrupted = sender.flags & HIT != 0, sender.detected < sender.end
+    hit, interrupted = sender.outcome & HIT != 0, sender.detected < sender.end
     counts.sending += clock.now - sender.frame
-    sender.flags |= collided * COLLIDED
+    sender.outcome |= collided * COLLIDED
     event = notes.INTERRUPTED if interrupted else notes.HIT_PRIMARY if hit else notes.HIT_USER
     if not (hit or collided or interrupted):
         event = notes.RESERVED if sender.step == RTS else notes.SENT
@@ -148,17 +148,17 @@ def _end_frame(net: Net, user: int, number: int) -> int:
     # After an RTS that brings no CTS, they keep off only until that was due.
     reserved = (0 if step == RTS else sender.stop - now) + group.ack if group.reserves and not interrupted else 0
     if group.shields and not interrupted:
-        failed = sender.flags & HIT or medium.is_spoiled(net, user, number)
+        failed = sender.outcome & HIT or medium.is_spoiled(net, user, number)
         reserved = group.ack_timeout if failed else group.ack
     spoiled = medium.end(net, user, number, reply, reserved, -1 if group.shields else group.ack * group.reserves)
     if reply:
-        sender.flags |= spoiled * COLLIDED
+        sender.outcome |= spoiled * COLLIDED
         sender.step = TIMEOUT if spoiled else BEFORE_DATA if step == CTS else ACK_WAIT
         if sender.step == BEFORE_DATA:
             return now + group.reply_gap
         return max(now, sender.frame + group.ack_timeout) if spoiled else now
     _go_off_air(net, user, number, spoiled)
-    if interrupted or sender.flags & (HIT | COLLIDED):
+    if interrupted or sender.outcome & (HIT | COLLIDED):
         sender.step = TIMEOUT
         return now if interrupted else now + group.ack_timeout
     sender.step = BEFORE_CTS if step == RTS else ACK_WAIT if group.reply_gap < 0 else BEFORE_ACK
@@ -174,7 +174,7 @@ def _conclude(net: Net, user: int, sender: Any) -> bool:
         net.counts[user].listening += clock.now - sender.frame
         note(net, notes.ACKNOWLEDGED if acked else notes.TIMED_OUT, sender.channel, user, clock.now - sender.frame)
     payload = (sender.stop if acked else sender.returned) - sender.start
-    if payload > 0 and (acked or (interrupted and group.resumes and not sender.flags & COLLIDED)):
+    if payload > 0 and (acked or (interrupted and group.resumes and not sender.outcome & COLLIDED)):
         reward = payload / clock.slot * net.links[user, sender.channel].rate
         packet.unsent -= payload * _speed(net, user, sender.channel)
         packet.reward += reward
@@ -182,7 +182,7 @@ def _conclude(net: Net, user: int, sender: Any) -> bool:
     packet.failures += not (acked or interrupted)
     whole = acked and sender.stop == sender.whole
     hand_back(net, user, packet, sender.channel, whole, packet.failures > group.retries)
-    sender.flags = found_busy(sender.flags) if interrupted else sender.flags | acked * ACKED
+    sender.outcome = found_busy(sender.outcome) if interrupted else sender.outcome | acked * ACKED
     if not acked:
         station.permit = -1  # A cap counts on one collision in a slot at most.
     sender.left -= 1

@@ -48,4 +48,4 @@ def draw_next(net: Net, user: int, source: Any) -> None:
 def size_of(net: Net, user: int, number: int) -> float:
     station = net.stations[user]
     law = net.groups[station.group].sizes
-    return station.size * (draw(net.laws, law, random_bits(station.size_key, number)) if law >= 0 else 1.0)
+    return station.length * (draw(net.laws, law, random_bits(station.size_key, number)) if law >= 0 else 1.0)

@@ -78,9 +78,12 @@ class Probe:
             world = self._world(slots, suspects)
             drifts = np.array([self._drifts(world, replication)[suspects] for replication in range(_REPLICATIONS)])
             most = min(self.longest, slots * max(_budget(world), 2 * fewest) // world.events)
-            wanted = min(max(self.shortest, slots * fewest // world.events), most)
+            total, load = drifts.sum(axis=1), (1 / world.net.stations["gap"][suspects]).sum()
+            wanted = min(slots * fewest // world.events, most)
+            # Runs that are short beside the primary users' periods may all be lucky, but hardly by a factor of three.
+            if 2 * slots > wanted and not _clearly(np.less, total + 2 * load):
+                wanted = min(self.shortest, most, 8 * slots)
             if 2 * slots > wanted:
-                total = drifts.sum(axis=1)
                 keeps = _clearly(np.greater, drifts) if _clearly(np.less, total) else ~_clearly(np.less, drifts)
                 if not keeps.all():
                     suspects, rounds = suspects[keeps], rounds + 1

@@ -1,4 +1,7 @@
-"""All that the handlers of one replication read and change. Times are in ticks, and -1 stands for no one."""
+"""All that the handlers of one replication read and change. Times are in ticks, and -1 stands for no one.
+
+No field may share a name with an attribute of NumPy's records, such as `size`, which plain Python would read instead.
+"""
 
 import numpy as np
 
@@ -30,18 +33,18 @@ STATION = record(
     " target left right"  # in a carrier's heap
     " rule look_delay permit permit_slot",  # under periodic sensing
     u8="chance_key detector_key rank_key arrival_key size_key",
-    f8="gap size boldness",
+    f8="gap length boldness",
     bool="saturated replays oracle watched hears_busy",
 )
 SENDER = record(
-    i8="channel flags step packet left frame start stop end whole returned detected starts next previous",
+    i8="channel outcome step packet left frame start stop end whole returned detected starts next previous",
     f8="rank",
     bool="switched",
 )
 """One of the channels that a user has chosen, and what it does there."""
 PACKET = record(i8="state arrival failures", f8="unsent reward")
 """One that has been tried. Its size is in bits or, without `packet_bits`, in ticks of payload."""
-WAITING = record(i8="arrival", f8="size")
+WAITING = record(i8="arrival", f8="length")
 SOURCE = record(i8="tick exact number draws left")
 LINK = record(f8="rate", i8="tuned", bool="hears meets", i1="seen")
 """One channel as one user meets it."""

@@ -43,7 +43,7 @@ def ask_mac(net: Net, user: int, event: int) -> None:
     clock, station, facts = net.clock[0], net.stations[user], net.exchange
     flags, channel = 0, net.senders[user * clock.picks].channel
     for number in range(user * clock.picks, (user + 1) * clock.picks):
-        flags |= net.senders[number].flags
+        flags |= net.senders[number].outcome
     tried = oldest_tried(net, user)
     facts[mac.EVENT], facts[mac.NOW], facts[mac.CHANNEL] = event, clock.now, channel
     facts[mac.WAITING] = station.held
@@ -108,11 +108,11 @@ def _hold(net: Net, user: int) -> int:
     clock, station, number = net.clock[0], net.stations[user], user * net.clock[0].picks
     group, sender = net.groups[station.group], net.senders[number]
     station.doing, next_slot = STARTING, (clock.now // clock.slot + 1) * clock.slot
-    if station.rule >= 0 or not sender.flags:
+    if station.rule >= 0 or not sender.outcome:
         return next_slot
     station.observed = clock.now // clock.slot
     if sounds_idle(net, user, sender.channel):  # A false alarm, or the policy held back.
-        return clock.now + (0 if clock.sense or sender.flags & SENT else group.look)
+        return clock.now + (0 if clock.sense or sender.outcome & SENT else group.look)
     attend(net, number)
     station.doing = HOLDING
     return NEVER if group.stays or station.policy < 0 else next_slot
@@ -159,11 +159,11 @@ def _choose(net: Net, user: int) -> None:
     if clock.now >= station.leaves or not has_packet(net, user):
         station.doing, station.hears_busy = RESTING, False
         return
-    slot, last, station.doing = clock.now // clock.slot, net.senders[user * clock.picks].flags, STARTING
+    slot, last, station.doing = clock.now // clock.slot, net.senders[user * clock.picks].outcome, STARTING
     asks = station.policy >= 0 and not (net.groups[station.group].stays and last and not last & CLEAR)
     for pick in range(clock.picks):
         sender = net.senders[user * clock.picks + pick]
-        flags = sender.flags
+        flags = sender.outcome
         if clock.acks_only and flags:
             untried = flags & PASSED_OVER or flags & (CLEAR | SENT) == CLEAR
             flags = ack_feedback(flags & 0xFF, clock.collision_flag, untried)
@@ -224,8 +224,8 @@ def on_chosen(net: Net, user: int) -> None:
     net.counts[user].listening += clock.sense * looks
     for pick in range(clock.picks):
         sender = net.senders[first + pick]
-        sender.flags = 0 if sender.channel < 0 else look(net, user, sender.channel) if looks else SEEN_BUSY
-        net.picked[1, pick] = sender.flags & _AUDIBLE | (SENT if sender.flags & CLEAR else 0)
+        sender.outcome = 0 if sender.channel < 0 else look(net, user, sender.channel) if looks else SEEN_BUSY
+        net.picked[1, pick] = sender.outcome & _AUDIBLE | (SENT if sender.outcome & CLEAR else 0)
     station.observed, station.looked_at, station.hears_busy = clock.now // clock.slot, clock.now, False
     if station.veto >= 0:
         hand_over(net, station.veto, user, VETOED)
@@ -240,9 +240,9 @@ def on_vetoed(net: Net, user: int) -> None:
     for pick in range(clock.picks):
         sender = net.senders[user * clock.picks + pick]
         if not net.picked[1, pick] & SENT:
-            sender.flags &= ~CLEAR
+            sender.outcome &= ~CLEAR
         elif not clock.capped and net.links[user, sender.channel].rate:
-            sender.flags |= CLEAR
+            sender.outcome |= CLEAR
     tell(net, user, told.SENSED)
 
 
@@ -264,7 +264,7 @@ def _follow_permit(net: Net, user: int) -> None:
             if retune(net, user, sender.channel) and switch:
                 wake(net, user, clock.now + switch, TUNING)
                 return
-    sender.flags, station.looked_at = SEEN_BUSY | (CLEAR if sender.channel >= 0 else 0), NEVER
+    sender.outcome, station.looked_at = SEEN_BUSY | (CLEAR if sender.channel >= 0 else 0), NEVER
     tell(net, user, told.SENSED)
 
 
@@ -274,14 +274,14 @@ def _launch(net: Net, user: int) -> int:
     clock, station, first = net.clock[0], net.stations[user], user * net.clock[0].picks
     if station.rule >= 0:
         permitted = station.permit_slot == clock.now // clock.slot and station.permit == net.senders[first].channel
-        net.senders[first].flags &= ~0 if permitted else ~CLEAR
+        net.senders[first].outcome &= ~0 if permitted else ~CLEAR
         station.until = min(station.until, (station.permit_slot + 1) * clock.slot)
     if not station.on_air:
         station.on_air = 1
         for number in range(first, first + clock.picks):
             sender = net.senders[number]
             sender.step, sender.left = FIRST, station.packets
-            sender.flags &= ~(SENT | ACKED | COLLIDED)
+            sender.outcome &= ~(SENT | ACKED | COLLIDED)
     number = widest_untried(net, user)
     if number >= 0 and clock.uses_one:
         pass_over_others(net, user, number)
