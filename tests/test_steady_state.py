@@ -50,6 +50,8 @@ def test_too_short_a_run_gives_no_number_and_says_what_would_do(command):
     assert len(results.replications) == 100
     assert results.replications["delay"].notna().all()
     assert "not settled in 1,000 slots; leave slots out" in results.notes[0]
+    advised = osasim.run(queue(0.4, 0.02, slots=int(results.notes[0].split()[-1]), replications=20))
+    assert row(advised, "delay")["mean"] == pytest.approx(126, rel=0.15)
     command("report", "short")
     assert "not settled" in (results.folder / "report.html").read_text(encoding="utf-8")
 

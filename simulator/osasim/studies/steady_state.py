@@ -23,35 +23,47 @@ from osasim.ticks import MAX_DURATION
 
 MOST_EVENTS = 10**7
 """In one replication of one policy, when the length is chosen: about a second."""
+_ADVICE_EVENTS = 400_000
 _FEWEST_PACKETS, _FEWEST_CYCLES = 1000, 20
-_MARGIN = 0.6  # So that the run itself is seldom found too short.
+_MARGIN = 0.45  # So that the run itself is seldom found too short.
 
 Found = TypeVar("Found")
 
 
 def settled(scenario: Scenario, watch: Callable[[], None] = lambda: None) -> Experiment:
     """Nothing here depends on the number of replications, so a study can be extended. `watch` may raise to stop it."""
+    return _piloted(scenario, watch, MOST_EVENTS)[0]
+
+
+def needed_slots(scenario: Scenario) -> tuple[int, bool]:
+    """The length that it would choose on a small budget, and whether that would do."""
+    experiment, enough = _piloted(scenario.fresh(given_slots=None, warmup=None), lambda: None, _ADVICE_EVENTS)
+    return experiment.scenario.slots, enough
+
+
+def _piloted(scenario: Scenario, watch: Callable[[], None], most_events: int) -> tuple[Experiment, bool]:
     experiment = set_up(scenario)
     if not (scenario.needs_network and scenario.has_queues) or scenario.processes:
-        return experiment
+        return experiment, True
     choose_engine(experiment)
     shortest = math.ceil(_FEWEST_CYCLES * _longest_cycle(scenario))
     judged = [_tried(listed, partial(_probe, scenario, listed, shortest, watch)) for listed in experiment.policies]
     experiment = experiment._replace(policies=judged)
+    if not scenario.chooses_length:
+        return experiment, True
     longest = min(MAX_SLOTS, int(MAX_DURATION / scenario.slot_length))
     wanted = max(shortest, _FEWEST_PACKETS / _packets_a_slot(scenario))
-    while scenario.chooses_length:
+    while True:
         trial, slots = experiment.scenario, experiment.scenario.slots
         pilots = [_tried(listed, partial(_pilot, trial, listed, watch)) for listed in experiment.policies]
-        most = min(longest, int(slots * MOST_EVENTS / max(cost for _, cost in pilots)))
+        most = min(longest, int(slots * most_events / max(cost for _, cost in pilots)))
         needed = max(slots * max(factor for factor, _ in pilots), wanted)
         if needed <= slots or most < 1.5 * slots:
-            break
+            return experiment, needed <= slots
         # A policy may depend on the length of the run, so it is built again.
         longer = set_up(scenario.fresh(given_slots=min(_rounded_up(min(max(needed, 1.5 * slots), 64 * slots)), most)))
         pairs = zip(judged, longer.policies, strict=True)
         experiment = longer._replace(policies=[old._replace(groups=new.groups) for old, new in pairs])
-    return experiment
 
 
 def _tried(listed: ListedPolicy, work: Callable[[bool], Found]) -> Found:

@@ -16,11 +16,12 @@ from osasim.studies.jobs import Done
 from osasim.studies.pooling import pooled_jobs
 from osasim.studies.precision import is_precise, wanted_replications
 from osasim.studies.roc import roc_tables
+from osasim.studies.steady_state import needed_slots
 from osasim.studies.study import Study
 from osasim_analysis.results import Results
 from osasim_analysis.statistics import ESTIMATE, NOT_SETTLED, paired_differences, tidy
 
-_MOST_NOTES = 20
+_MOST_NOTES, _MOST_ADVISED = 20, 4
 _VERSIONS = {
     "osasim": osasim.__version__,
     "python": platform.python_version(),
@@ -121,20 +122,21 @@ def _parts(groups: list[_Group]) -> dict[str, pd.DataFrame]:
 
 def _on_length(study: Study, facts: list[dict[str, Any]], groups: list[_Group]) -> list[str]:
     """What would do where a network has not settled, and the lengths that it chose."""
-    notes = []
+    factors: dict[int, dict[str, float]] = {}
     for group in groups:
-        point = study.points[group.point]
         if factor := max((each.too_short for each in (*group.metrics.values(), *group.parts)), default=0):
-            slots, place = facts[group.point]["slots"][0], f" at {point.key}" * bool(study.sweep_keys)
-            advice = (
-                ", the most that it chooses; give slots ="
-                if point.scenario.chooses_length
-                else "; leave slots out, or give"
-            )
-            notes.append(
-                f"{group.policy}{place}: {NOT_SETTLED} in {slots:,} slots{advice} "
-                f"{int(float(f'{2 * factor * slots:.1g}')):_} or more"
-            )
+            factors.setdefault(group.point, {})[group.policy] = factor
+    notes = []
+    for number, by_policy in factors.items():
+        point, slots = study.points[number], facts[number]["slots"][0]
+        least = int(float(f"{2 * max(by_policy.values()) * slots:.1g}"))
+        if point.scenario.chooses_length:
+            advice = f", the most that it chooses; give slots = {least:_} or more"
+        else:
+            needed, enough = needed_slots(point.scenario) if len(notes) < _MOST_ADVISED else (0, False)
+            advice = f"; leave slots out, or give {'about' if enough else 'more than'} {max(needed, least):_}"
+        place = f" at {point.key}" * bool(study.sweep_keys)
+        notes.append(f"{' and '.join(by_policy)}{place}: {NOT_SETTLED} in {slots:,} slots{advice}")
     chosen = [own["slots"] for point, own in zip(study.points, facts, strict=True) if point.scenario.chooses_length]
     if chosen:
         slots, warmup = (
