@@ -126,7 +126,7 @@ def _on_length(study: Study, facts: list[dict[str, Any]], groups: list[_Group]) 
     for group in groups:
         if factor := max((each.too_short for each in (*group.metrics.values(), *group.parts)), default=0):
             factors.setdefault(group.point, {})[group.policy] = factor
-    notes = []
+    notes: list[str] = []
     for number, by_policy in factors.items():
         point, slots = study.points[number], facts[number]["slots"][0]
         least = int(float(f"{2 * max(by_policy.values()) * slots:.1g}"))
