@@ -2,8 +2,8 @@
 
 import re
 
-from osasim_analysis.results import Results
 from osasim_analysis.style import literal
+from osasim_analysis.tables import ResultTables
 
 _KEYS = {
     "traffic.rate": "Arrival rate per user",
@@ -35,7 +35,7 @@ def key_label(key: str) -> str:
     return _KEYS.get(key) or literal(key)
 
 
-def axis_label(results: Results, name: str, among: str = "metrics") -> str:
+def axis_label(results: ResultTables, name: str, among: str = "metrics") -> str:
     """For a swept key, or one of the record's "metrics" or "curves". A regret or a gap names its benchmark."""
     declared = results.record.get(among, {}).get(name, {})  # Early results declare none.
     label = _KEYS.get(name) or literal(

@@ -23,10 +23,9 @@ from osasim_analysis.figures.marks import varying_keys
 from osasim_analysis.figures.sweep import against_key, against_metric
 from osasim_analysis.files import slug
 from osasim_analysis.labels import setting_label
-from osasim_analysis.outputs import write_derived
-from osasim_analysis.results import Results
-from osasim_analysis.storage import is_unrecorded
+from osasim_analysis.outputs import is_unrecorded, write_derived
 from osasim_analysis.style import COLUMN_INCHES, PAGE_INCHES, figure_and_axes, file_content, literal, new_figure, styled
+from osasim_analysis.tables import ResultTables
 
 MOST_PANELS = 24
 _HEADLINE_METRICS = ("throughput", "regret", "relative_gap", "delay")
@@ -34,7 +33,7 @@ _HEADLINE_METRICS = ("throughput", "regret", "relative_gap", "delay")
 
 @styled
 def draw(
-    results: Results,
+    results: ResultTables,
     y: str = "throughput",
     x: str | None = None,
     ax: Axes | None = None,
@@ -80,7 +79,7 @@ def draw(
     return figure
 
 
-def _draw_panel(results: Results, ax: Axes, x: str, y: str) -> None:
+def _draw_panel(results: ResultTables, ax: Axes, x: str, y: str) -> None:
     if x in results.sweep_keys:
         against_key(results, ax, x, y)
     elif x in results.metrics:
@@ -94,8 +93,8 @@ def _draw_panel(results: Results, ax: Axes, x: str, y: str) -> None:
 
 
 def _panels(
-    results: Results, facets: list[str], ax: Axes | None, height: float
-) -> tuple[Figure, list[tuple[Axes, Results]]]:
+    results: ResultTables, facets: list[str], ax: Axes | None, height: float
+) -> tuple[Figure, list[tuple[Axes, ResultTables]]]:
     settings = list(results.summary[facets].drop_duplicates().itertuples(index=False, name=None)) if facets else []
     if len(settings) <= 1:
         figure, ax = figure_and_axes(ax, min(height, 30))
@@ -108,7 +107,7 @@ def _panels(
     columns = 2 if len(settings) in (2, 4) else 3 if len(settings) < 10 else 4
     rows = math.ceil(len(settings) / columns)
     figure = new_figure(0.5 + 1.9 * rows, min(PAGE_INCHES, COLUMN_INCHES * columns))
-    panels: list[tuple[Axes, Results]] = []
+    panels: list[tuple[Axes, ResultTables]] = []
     for place, values in enumerate(settings):
         panel = figure.add_subplot(rows, columns, place + 1, sharey=panels[0][0] if panels else None)
         panel.set_title(setting_label(facets, values).replace("policy = ", ""))
@@ -130,7 +129,7 @@ def _share_labels(figure: Figure, panels: list[Axes]) -> None:
         figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=min(len(entries), 5))
 
 
-def figures(results: Results) -> dict[str, Figure]:
+def figures(results: ResultTables) -> dict[str, Figure]:
     drawn: dict[str, Figure] = {}
     for wanted in results.record["figures"] or _suitable(results):
         options = {key: value for key, value in wanted.items() if key != "name"}
@@ -144,7 +143,7 @@ def figures(results: Results) -> dict[str, Figure]:
     return drawn
 
 
-def _suitable(results: Results) -> Iterator[dict[str, Any]]:
+def _suitable(results: ResultTables) -> Iterator[dict[str, Any]]:
     keys, summary = varying_keys(results), results.summary
     for metric in dict.fromkeys(
         [*results.asked, *(metric for metric in _HEADLINE_METRICS if metric in results.metrics)]
@@ -166,7 +165,7 @@ def _suitable(results: Results) -> Iterator[dict[str, Any]]:
             yield {"x": x, "y": others[0], "color": metric, "where": where, "title": title}
 
 
-def save_figures(results: Results, folder: Path, formats: Iterable[str] = ("png",)) -> list[Path]:
+def save_figures(results: ResultTables, folder: Path, formats: Iterable[str] = ("png",)) -> list[Path]:
     contents = {
         f"{slug(name)}.{extension}": file_content(figure, extension)
         for name, figure in figures(results).items()

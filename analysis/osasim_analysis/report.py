@@ -6,22 +6,22 @@ from typing import Any
 
 import jinja2
 
+from osasim_analysis import plotting
 from osasim_analysis.export import readable, to_csv, to_latex
-from osasim_analysis.outputs import write_derived
-from osasim_analysis.results import Results
-from osasim_analysis.storage import is_unrecorded
+from osasim_analysis.outputs import is_unrecorded, write_derived
 from osasim_analysis.style import file_content
+from osasim_analysis.tables import ResultTables
 
 _PAGE_ROWS, _NOTEBOOK_ROWS = 500, 30
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("osasim_analysis"), autoescape=True, trim_blocks=True)
 
 
-def write_report(results: Results, page: str | Path) -> list[Path]:
+def write_report(results: ResultTables, page: str | Path) -> list[Path]:
     """Returns the files written: the page, then the tables."""
     page = Path(page)
     tables = {name: results.tables[name] for name in ("summary", "differences") if len(results.tables[name])}
     shown = {name: readable(table) for name, table in tables.items()}
-    figures = {name: _as_address(figure) for name, figure in results.figures().items()}
+    figures = {name: _as_address(figure) for name, figure in plotting.figures(results).items()}
     html = _TEMPLATES.get_template("report.html").render(
         record=results.record, tables=shown, figures=figures, limit=_PAGE_ROWS
     )
@@ -32,7 +32,7 @@ def write_report(results: Results, page: str | Path) -> list[Path]:
     return write_derived(page.parent, contents, is_unrecorded(results, page, "report.html"))
 
 
-def notebook_view(results: Results) -> str:
+def notebook_view(results: ResultTables) -> str:
     template = _TEMPLATES.get_template("notebook.html")
     return template.render(record=results.record, summary=readable(results.summary), limit=_NOTEBOOK_ROWS)
 

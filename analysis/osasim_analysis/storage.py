@@ -49,12 +49,6 @@ def _table_file(folder: Path, name: str) -> Path:
     return folder / "tables" / f"{Path(name).name}.parquet"
 
 
-def is_unrecorded(results: Results, path: Path, usual_name: str) -> bool:
-    """Whether this is the usual place of an output of osasim 0.1.0, which kept no note of what it wrote."""
-    is_usual = results.folder is not None and path == results.folder / usual_name
-    return is_usual and results.record["versions"]["osasim"] == "0.1.0"
-
-
 def load_results(folder: str | Path) -> Results:
     folder = Path(folder)
     if not (folder / RECORD).is_file():

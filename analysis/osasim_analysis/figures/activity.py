@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from osasim_analysis.results import Results
 from osasim_analysis.style import PAGE_INCHES, literal, look, new_figure, styled
+from osasim_analysis.tables import ResultTables
 
 _SENT, _PRIMARY, _, _, _USER, _INTERRUPTED = (look(series)["color"] for series in range(6))
 # By event: its name in the legend, its height in the channel's row, and its look.
@@ -32,11 +32,11 @@ _LOOKS: dict[str, dict[str, Any]] = {
 _MARK: dict[str, Any] = {"linestyle": "none", "color": "black", "markersize": 3, "markeredgewidth": 0.5}
 
 
-def time_unit(results: Results) -> str:
+def time_unit(results: ResultTables) -> str:
     return "s" if results.record["scenario"]["slot_time"] else "slots"
 
 
-def automatic(results: Results) -> Iterator[tuple[str, Figure]]:
+def automatic(results: ResultTables) -> Iterator[tuple[str, Figure]]:
     if "activity" in results.tables:
         yield "timeline", activity(results.tables["activity"], time_unit(results))
 

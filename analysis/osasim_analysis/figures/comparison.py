@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 
 from osasim_analysis.figures.marks import error_bars, finite, series, unsettled, varying_keys, with_exact
 from osasim_analysis.labels import axis_label
-from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
+from osasim_analysis.tables import ResultTables
 
 
-def comparison(results: Results, ax: Axes, y: str) -> None:
+def comparison(results: ResultTables, ax: Axes, y: str) -> None:
     rows = with_exact(results, y)
     labels = []
     for place, (label, style, own) in enumerate(series(results, rows, varying_keys(results))):

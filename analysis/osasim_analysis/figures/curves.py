@@ -5,11 +5,11 @@ from matplotlib.ticker import MaxNLocator
 
 from osasim_analysis.figures.marks import series, varying_keys
 from osasim_analysis.labels import axis_label
-from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
+from osasim_analysis.tables import ResultTables
 
 
-def over_time(results: Results, ax: Axes, y: str) -> None:
+def over_time(results: ResultTables, ax: Axes, y: str) -> None:
     rows = results.rows("curves", y)
     for place, (label, style, own) in enumerate(series(results, rows, varying_keys(results))):
         # Staggered marks keep coinciding curves visible.

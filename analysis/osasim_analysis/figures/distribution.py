@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 
 from osasim_analysis.figures.marks import series, varying_keys
 from osasim_analysis.labels import axis_label
-from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above
+from osasim_analysis.tables import ResultTables
 
 
-def distribution(results: Results, ax: Axes, y: str) -> None:
+def distribution(results: ResultTables, ax: Axes, y: str) -> None:
     """The share of replications at or above each value, on a log scale so that one in a thousand shows."""
     results.rows("summary", y)
     for label, style, own in series(results, results.replications, varying_keys(results)):

@@ -9,19 +9,19 @@ from matplotlib.patches import Rectangle
 
 from osasim_analysis.figures.marks import is_gap, sweep_rows
 from osasim_analysis.labels import axis_label
-from osasim_analysis.results import Results
 from osasim_analysis.statistics import may_be_zero
 from osasim_analysis.style import legend_above, literal
+from osasim_analysis.tables import ResultTables
 
 _HATCHED: Any = {"facecolor": "white", "edgecolor": "0.6", "hatch": "////", "linewidth": 0}
 
 
-def colour_label(results: Results, metric: str) -> str:
+def colour_label(results: ResultTables, metric: str) -> str:
     rows = sweep_rows(results, metric)
     return axis_label(results, metric) + " (exact)" * bool(is_gap(rows) and rows["value"].notna().all())
 
 
-def colour_limits(results: Results, metric: str) -> tuple[float, float]:
+def colour_limits(results: ResultTables, metric: str) -> tuple[float, float]:
     """The scale of a gap reaches zero, and has some length even if every gap is zero."""
     rows = sweep_rows(results, metric).replace({"mean": {np.inf: np.nan}})
     if not is_gap(rows):
@@ -30,7 +30,7 @@ def colour_limits(results: Results, metric: str) -> tuple[float, float]:
     return low, high if high > low else 1
 
 
-def heat_map(results: Results, ax: Axes, x: str, y: str, metric: str, limits: tuple[float, float]) -> Any:
+def heat_map(results: ResultTables, ax: Axes, x: str, y: str, metric: str, limits: tuple[float, float]) -> Any:
     """Cells are evenly spaced whatever their values, so log-spaced and named axes work too."""
     rows = sweep_rows(results, metric)
     doubtful = may_be_zero(rows) & rows["value"].isna() if is_gap(rows) else np.zeros(len(rows), bool)

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from osasim_analysis.labels import setting_label
-from osasim_analysis.results import Results
 from osasim_analysis.statistics import NOT_SETTLED
 from osasim_analysis.style import literal, look
+from osasim_analysis.tables import ResultTables
 
 
 def error_bars(estimates: pd.DataFrame, suffix: str = "") -> Any:
@@ -19,7 +19,7 @@ def error_bars(estimates: pd.DataFrame, suffix: str = "") -> Any:
     return np.nan_to_num(np.array([mean - low, high - mean], float)).clip(0)
 
 
-def with_exact(results: Results, metric: str) -> pd.DataFrame:
+def with_exact(results: ResultTables, metric: str) -> pd.DataFrame:
     """A metric's estimates, with its exact `value` where that is known."""
     exact = results.exact[results.exact["metric"] == metric]
     return results.rows("summary", metric).merge(exact, "left", on=[*results.sweep_keys, "policy", "metric"])
@@ -30,7 +30,7 @@ def is_gap(rows: pd.DataFrame) -> bool:
     return "benchmark" in rows and bool(rows["benchmark"].notna().any())
 
 
-def sweep_rows(results: Results, metric: str) -> pd.DataFrame:
+def sweep_rows(results: ResultTables, metric: str) -> pd.DataFrame:
     """A gap is exact where possible: points share their random numbers, so its noise would look like a trend."""
     rows = with_exact(results, metric)
     if not is_gap(rows):
@@ -43,7 +43,7 @@ def finite(values: pd.Series) -> Any:
     return values.where(np.isfinite(values)).to_numpy(float)
 
 
-def varying_keys(results: Results, *taken: str | None) -> list[str]:
+def varying_keys(results: ResultTables, *taken: str | None) -> list[str]:
     """The swept keys left to tell apart: not those on an axis, nor those that only move in step with others."""
     axes, summary = [key for key in taken if key in results.sweep_keys], results.summary
     found: list[str] = []
@@ -54,7 +54,7 @@ def varying_keys(results: Results, *taken: str | None) -> list[str]:
     return found
 
 
-def series(results: Results, rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, Any, pd.DataFrame]]:
+def series(results: ResultTables, rows: pd.DataFrame, keys: list[str]) -> Iterator[tuple[str, Any, pd.DataFrame]]:
     """The label, look and rows of each policy at each setting of `keys`."""
     several_policies = len(results.policies) > 1
     for place, ((policy, *values), own) in enumerate(rows.groupby(["policy", *keys], sort=False, observed=True)):

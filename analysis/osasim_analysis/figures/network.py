@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from osasim_analysis.figures.activity import time_unit
 from osasim_analysis.figures.marks import series, varying_keys
 from osasim_analysis.figures.sweep import against_metric
-from osasim_analysis.results import Results
 from osasim_analysis.style import figure_and_axes, legend_above, styled
+from osasim_analysis.tables import ResultTables
 
 _MOST_CURVES = 6
 
 
-def automatic(results: Results) -> Iterator[tuple[str, Figure]]:
+def automatic(results: ResultTables) -> Iterator[tuple[str, Figure]]:
     keys = varying_keys(results)
     if (results.curves.loc[results.curves["metric"] == "delay_cdf", "mean"] > 0).any():
         yield "delay-cdf", delay_cdf(_few_curves(results, keys))
@@ -25,7 +25,7 @@ def automatic(results: Results) -> Iterator[tuple[str, Figure]]:
         yield "throughput-by-interference", _trade_off(results)
 
 
-def _few_curves(results: Results, keys: list[str]) -> Results:
+def _few_curves(results: ResultTables, keys: list[str]) -> ResultTables:
     """Of a long sweep, some evenly spread values of its first key, at the first value of any other."""
     if not keys:
         return results
@@ -38,7 +38,7 @@ def _few_curves(results: Results, keys: list[str]) -> Results:
 
 
 @styled
-def delay_cdf(results: Results, ax: Axes | None = None) -> Figure:
+def delay_cdf(results: ResultTables, ax: Axes | None = None) -> Figure:
     """The share of the delivered packets that took at most so long, with 95% bands. Unstable queues have none."""
     figure, ax = figure_and_axes(ax, 2.8)
     rows = results.rows("curves", "delay_cdf").dropna(subset="mean")
@@ -59,7 +59,7 @@ def delay_cdf(results: Results, ax: Axes | None = None) -> Figure:
 
 
 @styled
-def _trade_off(results: Results) -> Figure:
+def _trade_off(results: ResultTables) -> Figure:
     figure, ax = figure_and_axes(None)
     against_metric(results, ax, "interference_time", "throughput")
     return figure

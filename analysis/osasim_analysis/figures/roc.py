@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from osasim_analysis.labels import setting_label
-from osasim_analysis.results import Results
 from osasim_analysis.style import figure_and_axes, legend_above, look, styled
+from osasim_analysis.tables import ResultTables
 
 
 @styled
@@ -26,7 +26,7 @@ def roc(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def automatic(results: Results) -> Iterator[tuple[str, Figure]]:
+def automatic(results: ResultTables) -> Iterator[tuple[str, Figure]]:
     if "roc" in results.tables:
         figure = roc(results.tables["roc"])
         if keys := results.sweep_keys:

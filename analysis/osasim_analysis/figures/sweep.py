@@ -8,13 +8,13 @@ from matplotlib.ticker import MaxNLocator
 
 from osasim_analysis.figures.marks import error_bars, finite, is_gap, mark_missing, series, sweep_rows, varying_keys
 from osasim_analysis.labels import axis_label
-from osasim_analysis.results import Results
 from osasim_analysis.style import legend_above, literal
+from osasim_analysis.tables import ResultTables
 
 _MOST_MARKS = 40
 
 
-def against_key(results: Results, ax: Axes, x: str, y: str) -> None:
+def against_key(results: ResultTables, ax: Axes, x: str, y: str) -> None:
     others = varying_keys(results, x)
     rows = sweep_rows(results, y)
     numeric = rows[x].dtype.kind in "iuf"
@@ -53,7 +53,7 @@ def _overlay_theory(points: pd.DataFrame, theory: pd.DataFrame, ax: Axes, x: str
         )
 
 
-def against_metric(results: Results, ax: Axes, x: str, y: str) -> None:
+def against_metric(results: ResultTables, ax: Axes, x: str, y: str) -> None:
     """The trade-off between two metrics as the first swept key moves."""
     rows = sweep_rows(results, y).merge(sweep_rows(results, x), on=[*results.sweep_keys, "policy"], suffixes=("", "_x"))
     for label, style, own in series(results, rows, varying_keys(results)[1:]):

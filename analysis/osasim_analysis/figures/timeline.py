@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from osasim_analysis.results import Results
 from osasim_analysis.style import literal, look, new_figure, styled
+from osasim_analysis.tables import ResultTables
 
 _BUSY, _BELIEF = "0.8", look(0)["color"]
 _CHOICES = {
@@ -20,7 +20,7 @@ _CHOICES = {
 }
 
 
-def automatic(results: Results) -> Iterator[tuple[str, Figure]]:
+def automatic(results: ResultTables) -> Iterator[tuple[str, Figure]]:
     if "timeline" in results.tables and not results.sweep_keys:
         yield "timeline", timeline(results.tables["timeline"])
 
