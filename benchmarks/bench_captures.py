@@ -90,12 +90,8 @@ def measure(size: int = 10**9) -> Iterator[Figure]:
         _, base, peak = (
             cost(_FIT, file, Path(folder, str(run))).megabytes for run, file in enumerate((small, small, wide))
         )
-    channels = len(WIDE.lows) * WIDE.bins
-    promised = (5 * WIDE_SWEEPS + 1500) * channels / 2**20
     name = "100,000 bins by 40 sweeps, the command: MB beyond a tiny file's"
-    yield Figure(
-        name, peak - base, round(promised), f"{peak:.0f} against {base:.0f}; the target is the manual's", at_most=True
-    )
+    yield Figure(name, peak - base, 20, f"{peak:.0f} against {base:.0f}", at_most=True)
     for writer in WRITERS:
         with tempfile.TemporaryDirectory() as folder:
             write_capture(capture := Path(folder, "capture.csv"), writer, size)

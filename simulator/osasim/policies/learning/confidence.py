@@ -73,7 +73,7 @@ def make_scale(problem: Problem, exploration: float, from_acks: bool = False) ->
 @inline
 def value_of(scale: Scale, sensed_idle: Any, acked: Any, rate: float, reward: float) -> float:
     if scale.source <= _ACKS:
-        return 1.0 if (acked if scale.source == _ACKS else sensed_idle) else 0.0
+        return 1.0 * ((acked if scale.source == _ACKS else sensed_idle) != 0)
     seen = reward if scale.source == _REWARD else rate if acked or scale.source == _RATE else 0.0
     return (seen - scale.least) / scale.span
 
@@ -85,9 +85,14 @@ def value_in_lane(scale: Scale, radio: Radio, pick: int, lane: int) -> float:
 
 
 @inline
-def worth(scale: Scale, channel: int, upper: float, quality: float) -> float:
+def worth(slope: float, floor: float, upper: float, quality: float) -> float:
+    return slope * (upper - floor) * quality
+
+
+@inline
+def quality_beside(scale: Scale, quality: float) -> float:
     """A reward has the user's quality in it already."""
-    return scale.slope[channel] * (upper - scale.floor[channel]) * (1.0 if scale.source == _REWARD else quality)
+    return 1.0 if scale.source == _REWARD else quality
 
 
 def learner_traits(problem: Problem) -> dict[str, Any]:
@@ -124,7 +129,8 @@ class ChannelEstimates:
     def index(self, channel: int) -> float:
         width = self.width[channel]
         upper = hoeffding_bound(self.mean[channel], width * self.optimism)
-        return worth(self.scale, channel, upper, self.quality[channel]) if 0 < width < np.inf else np.inf
+        scale, quality = self.scale, quality_beside(self.scale, self.quality[channel])
+        return worth(scale.slope[channel], scale.floor[channel], upper, quality) if 0 < width < np.inf else np.inf
 
 
 def rating(
@@ -179,12 +185,12 @@ def _rate_by(bound: Callable[[float, float], float]) -> Rate:
     @inline
     def rate(estimates: Estimates, scale: Scale, score: Floats, quality: Any) -> None:
         for channel in range(len(score)):
+            slope, floor = scale.slope[channel], scale.floor[channel]
             for learner in range(len(estimates.optimism)):
-                width = estimates.width[channel, learner]
+                width, own = estimates.width[channel, learner], quality[channel, learner]
                 upper = bound(estimates.mean[channel, learner], width * estimates.optimism[learner])
-                score[channel, learner] = (
-                    worth(scale, channel, upper, quality[channel, learner]) if width > 0 else np.inf
-                )
+                index = worth(slope, floor, upper, quality_beside(scale, own))
+                score[channel, learner] = index if width > 0 else np.inf
 
     return rate
 
