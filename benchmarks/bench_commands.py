@@ -35,6 +35,7 @@ def measure():
 
         def wall_seconds(arguments, repeats, cache):
             environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, cache))}
+            environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has bytecode, as the baseline does.
             command = [sys.executable, *arguments]
             options = {"cwd": folder, "env": environment, "capture_output": True, "check": True}
             return seconds(lambda: subprocess.run(command, **options), repeats, time.perf_counter)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from osasim_analysis.errors import ResultsError
 from osasim_analysis.files import write_atomically
-from osasim_analysis.tables import ResultTables
 
 _WRITTEN = ".osasim-written.json"
 
@@ -67,9 +66,3 @@ def _still_as_written(folder: Path) -> dict[str, str]:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def is_unrecorded(results: ResultTables, path: Path, usual_name: str) -> bool:
-    """Whether this is the usual place of an output of osasim 0.1.0, which kept no note of what it wrote."""
-    is_usual = results.folder is not None and path == results.folder / usual_name
-    return is_usual and results.record["versions"]["osasim"] == "0.1.0"

@@ -23,7 +23,7 @@ from osasim_analysis.figures.marks import varying_keys
 from osasim_analysis.figures.sweep import against_key, against_metric
 from osasim_analysis.files import slug
 from osasim_analysis.labels import setting_label
-from osasim_analysis.outputs import is_unrecorded, write_derived
+from osasim_analysis.outputs import write_derived
 from osasim_analysis.style import COLUMN_INCHES, PAGE_INCHES, figure_and_axes, file_content, literal, new_figure, styled
 from osasim_analysis.tables import ResultTables
 
@@ -171,4 +171,4 @@ def save_figures(results: ResultTables, folder: Path, formats: Iterable[str] = (
         for name, figure in figures(results).items()
         for extension in formats
     }
-    return write_derived(folder, contents, is_unrecorded(results, folder, "figures"))
+    return write_derived(folder, contents, results.is_unrecorded(folder, "figures"))

@@ -8,7 +8,7 @@ import jinja2
 
 from osasim_analysis import plotting
 from osasim_analysis.export import readable, to_csv, to_latex
-from osasim_analysis.outputs import is_unrecorded, write_derived
+from osasim_analysis.outputs import write_derived
 from osasim_analysis.style import file_content
 from osasim_analysis.tables import ResultTables
 
@@ -29,7 +29,7 @@ def write_report(results: ResultTables, page: str | Path) -> list[Path]:
     for name, table in tables.items():
         contents[f"{page.stem}-{name}.csv"] = to_csv(table).encode()
         contents[f"{page.stem}-{name}.tex"] = to_latex(shown[name]).encode()
-    return write_derived(page.parent, contents, is_unrecorded(results, page, "report.html"))
+    return write_derived(page.parent, contents, results.is_unrecorded(page, "report.html"))
 
 
 def notebook_view(results: ResultTables) -> str:

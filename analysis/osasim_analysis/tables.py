@@ -71,6 +71,11 @@ class ResultTables:
             raise ResultsError(f"the {table} table has no {metric!r}; it has {', '.join(known) or 'nothing'}")
         return rows[rows["metric"] == metric]
 
+    def is_unrecorded(self, path: Path, usual_name: str) -> bool:
+        """Whether this is the usual place of an output of osasim 0.1.0, which kept no note of what it wrote."""
+        is_usual = self.folder is not None and path == self.folder / usual_name
+        return is_usual and self.record["versions"]["osasim"] == "0.1.0"
+
     def where(self, values: dict[str, Any]) -> Self:
         """Only the rows in which each column has the given value, or one of a list of them."""
 
