@@ -14,6 +14,7 @@ from osasim.studies.simulate import simulate
 
 SLOTS = 2000
 MARKOV = {"p01": [0.15, 0.3, 0.1, 0.45, 0.25], "p11": [0.7, 0.6, 0.85, 0.55, 0.75]}
+PERIODS = {"distribution": "lognormal", "scale": 5, "shape": 0.8}
 ACTION = {"transitions": [[0.7, 0.3], [0.4, 0.6]], "rewards": [0, 1]}
 
 
@@ -31,6 +32,7 @@ def models(folder):
         "pattern": {"count": 5, "advance": 0.8},
         "trace": {"file": trace, "idle_value": 1},
         "on-off": {"count": 5, "idle": 0.01, "busy": 0.004},
+        "slotted-on-off": {"count": 5, "idle": PERIODS, "busy": PERIODS},
         "affine": {"count": 5, "p_min": 0.1, "p_max": 0.8, "tau": {"intercept": 0.2, "slope": 0.5}},
         "nonlinear": {"start": [0.5] * 5, "tau": lambda s: s**0.5, "p": lambda s: s * s, "reward": lambda s: s},
         "piecewise": {"start": [0.5] * 5, "tau": [0.1, 0.7], "p": [0.2, 0.8], "reward": [0, 0.9, 1]},
