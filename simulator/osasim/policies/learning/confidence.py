@@ -156,9 +156,15 @@ def add_look(estimates: Estimates, channel: Any, learner: int, value: float) -> 
 
 @inline
 def add_observations(radio: Radio, scale: Scale, estimates: Estimates) -> None:
+    add_looks(radio, scale, estimates, OBSERVED)
+
+
+@inline
+def add_looks(radio: Radio, scale: Scale, estimates: Estimates, flag: int) -> None:
+    """Those of this slot whose outcome has the flag."""
     for pick in range(len(radio.chosen)):
         for lane in range(len(radio.slot)):
-            if radio.outcome[pick, lane] & OBSERVED:
+            if radio.outcome[pick, lane] & flag:
                 add_look(estimates, radio.chosen[pick, lane], lane, value_in_lane(scale, radio, pick, lane))
 
 

@@ -14,6 +14,7 @@ from osasim.policies.learning.confidence import (
     Rate,
     Scale,
     add_look,
+    add_looks,
     add_observations,
     learner_traits,
     make_estimates,
@@ -61,10 +62,7 @@ def _score_with(rate: Rate) -> Step:
 
 @inline
 def _learn_from_acks(radio: Radio, scale: Scale, estimates: Estimates) -> None:
-    for pick in range(len(radio.chosen)):
-        for lane in range(len(radio.slot)):
-            if radio.outcome[pick, lane] & SENSED:
-                add_look(estimates, radio.chosen[pick, lane], lane, value_in_lane(scale, radio, pick, lane))
+    add_looks(radio, scale, estimates, SENSED)
 
 
 class Controller(NamedTuple):
