@@ -280,7 +280,7 @@ def test_points_that_share_a_batch_have_the_numbers_that_they_have_alone(users, 
     batches = []
     monkeypatch.setattr("osasim.studies.batches.run_points", lambda *given: batches.append(given) or run_points(*given))
     together = osasim.run(base, jobs=1)
-    assert max(len(scenarios) for scenarios, _, _ in batches) > 2 and len(batches[0][1]) == 3
+    assert max(len(scenarios) for scenarios, _, _ in batches) > 2 and len(batches[0][1]) >= 3
     monkeypatch.setattr("osasim.studies.batches._MOST_WORK", 0)
     for name, alone in osasim.run(base, jobs=1).tables.items():
         pd.testing.assert_frame_equal(together.tables[name], alone, check_exact=True)

@@ -55,7 +55,10 @@ class Policy:
     learner: bool = False
     """It is not told p01 and p11. Its ties are random by default, and its regret is reported."""
     chain_free: bool = False
-    """On Markov channels it knows p01, p11 and the start only through `radio.belief`."""
+    """On Markov channels it knows p01, p11 and the start only through `radio.belief` and, if it `plans`, its plan.
+
+    Unless it `plans`, such a policy or a learner is built once for all the chains of a sweep.
+    """
     oracle: bool = False
     """It knows what no radio could: `radio.belief` holds the true states."""
     central: bool = False

@@ -3,6 +3,7 @@
 The batch is one trial whose replications are those of the first point, then those of the second, and so on.
 """
 
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,7 +39,9 @@ def shared_steps(listed: ListedPolicy) -> Any:
     for policy, problem, *_ in listed.groups:
         if not (policy.learner or policy.chain_free) or policy.is_open or problem.misinformed:
             return None
-    return [(group.policy.choose, group.policy.learn) for group in listed.groups]
+    return tuple(
+        (policy.choose, policy.learn, policy.plans and pickle.dumps(policy.plan)) for policy, *_ in listed.groups
+    )
 
 
 def run_points(

@@ -71,9 +71,8 @@ def _stay_on_best(problem: Problem, reward: Floats) -> Policy:
 
 def _stay_on(channels: Integers, **traits: Any) -> Policy:
     """`channels` is [user, pick]."""
-    return Policy(
-        _stay, plan=channels, uses_beliefs=False, stationary=True, value=partial(_value, channels[0]), **traits
-    )
+    value = partial(_value, channels[0])
+    return Policy(_stay, plan=channels, uses_beliefs=False, chain_free=True, stationary=True, value=value, **traits)
 
 
 def _value(channels: Integers, problem: Problem, horizon: Horizon, budget: Budget) -> Evaluation:

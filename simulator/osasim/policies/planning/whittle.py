@@ -35,7 +35,7 @@ def whittle(problem: Problem) -> Policy:
     if problem.markov and _all_alike(problem):  # The index never falls as the belief rises (Liu and Zhao 2010).
         known = problem.perfect_sensing and not problem.misinformed
         policy = by_reward(replace(problem, switching_cost=0.0))
-        return replace(policy, value=myopic_value if known else None, note=heuristic_note(problem))
+        return replace(policy, plans=True, value=myopic_value if known else None, note=heuristic_note(problem))
     if problem.markov:
         ladder, note = make_ladder(problem), heuristic_note(problem)
         policy = Policy(
