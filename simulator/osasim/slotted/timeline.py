@@ -1,7 +1,8 @@
 """The first slots of replication 0, for the timeline figure."""
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
 
 from osasim.compiling.steps import Program
 from osasim.policies.beliefs import belief_updates
@@ -20,7 +21,7 @@ def watchers(scenario: Scenario, policies: list[ListedPolicy]) -> list[Recording
     return [None if listed.needs_network(scenario) else Recording.blank(scenario, _SLOTS, 1) for listed in shown]
 
 
-def table(scenario: Scenario, listed: ListedPolicy, recording: Recording) -> pd.DataFrame:
+def table(scenario: Scenario, listed: ListedPolicy, recording: Recording) -> dict[str, Any]:
     """The beliefs are those of user 0, and the choices those of all users."""
     chosen, outcome, rate = recording.chosen[:, 0], recording.outcome[:, 0], recording.rate[:, 0]
     choice = np.full(rate.shape, "", dtype=object)
@@ -29,16 +30,14 @@ def table(scenario: Scenario, listed: ListedPolicy, recording: Recording) -> pd.
         choice[looks[0], chosen[looks]] = name
     busiest = np.sort(np.argsort(-(choice != "").sum(axis=0), kind="stable")[:_CHANNELS])
     slot, channel = (each.ravel() for each in np.meshgrid(range(len(rate)), busiest, indexing="ij"))
-    return pd.DataFrame(
-        {
-            "policy": listed.label,
-            "slot": slot,
-            "channel": channel,
-            "idle": (rate[slot, channel] > 0) * 1.0 if scenario.problem.markov else np.nan,
-            "belief": beliefs(scenario, listed, recording)[slot, channel],
-            "choice": choice[slot, channel],
-        }
-    )
+    return {
+        "policy": np.full(len(slot), listed.label, object),
+        "slot": slot,
+        "channel": channel,
+        "idle": np.where(scenario.problem.markov, rate[slot, channel] > 0, np.nan),
+        "belief": beliefs(scenario, listed, recording)[slot, channel],
+        "choice": choice[slot, channel],
+    }
 
 
 def beliefs(scenario: Scenario, listed: ListedPolicy, recording: Recording) -> Floats:

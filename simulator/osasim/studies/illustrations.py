@@ -1,8 +1,7 @@
 """The opening of a study's first replication, noted as it is played, so that no policy is run again for a figure."""
 
+from itertools import chain
 from typing import Any
-
-import pandas as pd
 
 from osasim.network import activity, chart
 from osasim.slotted import timeline
@@ -24,5 +23,6 @@ def illustrations(experiment: Experiment, watched: list[Any]) -> dict[str, dict[
     return {"timeline": _as_lists(parts)} if parts else {}
 
 
-def _as_lists(parts: list[pd.DataFrame]) -> dict[str, list[Any]]:
-    return {name: [cell for part in parts for cell in part[name].tolist()] for name in parts[0]}
+def _as_lists(parts: list[Any]) -> dict[str, list[Any]]:
+    """Each part has columns by name."""
+    return {name: [*chain.from_iterable(part[name].tolist() for part in parts)] for name in parts[0]}
