@@ -28,7 +28,7 @@ class Condition(NamedTuple):
 
 def equal_channels(problem: Problem) -> bool:
     """They differ in nothing but their start."""
-    return all(np.ptp(values) == 0 for values in (*problem.model.traits(), *problem.sensor))
+    return not np.ptp([*problem.model.traits(), *problem.sensor], axis=1).any()
 
 
 def optimality_conditions(problem: Problem) -> list[Condition]:

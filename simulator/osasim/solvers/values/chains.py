@@ -11,6 +11,7 @@ from osasim.solvers.long_run import long_run
 
 _MOST_DENSE = 256
 _MOST_ELIMINATED = 2048
+_STRIDE = 8  # slots between tests of convergence, which cost more than a slot does
 _SETTLED = 2e-15
 _LOST = 1e-12
 _DOUBLINGS = 60  # 2^60 slots outlast any discount below 1
@@ -33,7 +34,7 @@ def chain_value(
         # No later slot's expected reward lies outside the range of this one's.
         rest = horizon.weight(slot)
         bounds = Value(total + rest * ahead.min(), total + rest * ahead.max())
-        if bounds.gap <= precision * scale * horizon.weight() or not budget.allows(len(start) // 3 + 1000):
+        if bounds.gap <= precision * scale * horizon.weight() or not budget.allows(_STRIDE * (len(start) // 3 + 1000)):
             return bounds
         now, following = float(start @ ahead[:, 0]), expect(ahead)
         if (drift := np.abs(following - ahead).max()) <= _SETTLED * scale:
@@ -45,10 +46,12 @@ def chain_value(
             if bounds.exact or len(start) > _MOST_ELIMINATED:
                 return bounds
             return _average(expect(np.eye(len(start))), start, reward)
-        if horizon.average:  # Staying put now and then removes periodicity, and leaves the average alone.
-            ahead = ahead + 0.8 * (following - ahead)
-        else:
-            ahead, total, slot = following, total + horizon.discount**slot * now, slot + 1
+        for step in range(int(min(_STRIDE, horizon.slots - slot))):
+            following = expect(ahead) if step else following
+            if horizon.average:  # Staying put now and then removes periodicity, and leaves the average alone.
+                ahead = ahead + 0.8 * (following - ahead)
+            else:
+                ahead, total, slot = following, total + horizon.discount**slot * float(start @ ahead[:, 0]), slot + 1
 
 
 def _average(transitions: Floats, start: Floats, reward: Floats) -> Value:

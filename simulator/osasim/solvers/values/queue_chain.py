@@ -4,6 +4,7 @@ The rule keeps a queue, so the channels' true states, taken in the queue's order
 """
 
 from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,6 @@ def myopic_keeps_a_queue(problem: Problem) -> bool:
 
 
 def queue_value(problem: Problem, negative: bool, horizon: Horizon, budget: Budget) -> Value:
-    from scipy import sparse
-
     channels, picks, sensor = problem.channels, problem.per_slot, problem.sensor
     arms: AffineArms = problem.model.arms
     arm, places = arm_of(arms, 0), 1 << np.arange(channels)[::-1]
@@ -52,29 +51,27 @@ def queue_value(problem: Problem, negative: bool, horizon: Horizon, budget: Budg
     sensed = idle[:, :picks]
     if_good = np.where(sensed, sensor.reads_idle_if_idle[0], sensor.reads_idle_if_busy[0])
     patterns = [sensed] if problem.perfect_sensing else idle[: 2**picks, None, -picks:]
-    requeue = sum(
-        sparse.csr_array(
-            (
-                np.where(observation, if_good, 1 - if_good).prod(axis=1),
-                _requeued(idle, observation, negative) @ places,
-                np.arange(len(idle) + 1),
-            ),
-            shape=(len(idle), len(idle)),
-        )
-        for observation in patterns
-    )
-    step: Any = np.array([[1 - arm.s_min, arm.s_min], [1 - arm.s_max, arm.s_max]])
-    one: Any = np.ones((1, 1))
-    front, back = (reduce(np.kron, [step] * count, one) for count in (channels // 2, -(-channels // 2)))
+    chances = [np.where(seen, if_good, 1 - if_good).prod(axis=1, keepdims=True) for seen in patterns]
+    requeued = [_requeued(idle, seen, negative) @ places for seen in patterns]
+    step = np.array([[1 - arm.s_min, arm.s_min], [1 - arm.s_max, arm.s_max]])
+    front, back = _for_each(step, channels // 2), _for_each(step.T, -(-channels // 2))
 
     def expect(values: Floats) -> Floats:
-        by_halves = front @ values.T.reshape(-1, len(front), len(back)) @ back.T
-        return requeue @ by_halves.reshape(values.shape[::-1]).T
+        moved = (front @ values.T.reshape(-1, len(front), len(back)) @ back).reshape(values.shape[::-1]).T
+        return reduce(iadd, (chance * moved.take(state, 0) for chance, state in zip(chances, requeued, strict=True)))
 
     earns = sensed * sensor.send_if_idle[0]
     reward = arm.reward_slope * (1 - (1 - earns).prod(axis=1) if problem.uses_one else earns.sum(axis=1))
     first = np.sort(arms.start)[::-1]
     return chain_value(expect, np.where(idle, first, 1 - first).prod(axis=1), reward, horizon, budget)
+
+
+def _for_each(step: Floats, channels: int) -> Floats:
+    """The Kronecker power: the transitions of so many independent channels."""
+    joint = np.ones((1, 1))
+    for _ in range(channels):
+        joint = (step[:, None, :, None] * joint[:, None]).reshape(2 * len(joint), -1)
+    return joint
 
 
 def _requeued(idle: Any, success: Any, negative: bool) -> Any:
