@@ -5,12 +5,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import osasim
 from osasim.network.declarations import declarations
 from osasim_analysis.errors import ResultsError
+from osasim_analysis.export import to_csv
 from osasim_analysis.ranking import best_of
 from osasim_analysis.readable import plus_minus
 from osasim_analysis.results import Results
@@ -93,3 +95,10 @@ def test_latex_compiles_with_labels_as_text_and_points_in_line(last):
     # Digits are 5 points wide.
     points = [right_edges[number] - 5 * len(number.partition(".")[2]) for number in ("5.68", "0.01234", "45.6")]
     assert max(points) - min(points) < 0.3
+
+
+def test_csv_has_the_digits_that_python_writes():
+    rng = np.random.default_rng(0)
+    values = [0.0, -0.0, 1.0, 1e-4, 1e9, np.inf, np.nan, *rng.normal(size=5000) * 10.0 ** rng.integers(-9, 20, 5000)]
+    table = pd.DataFrame({"value": values, "text": rng.choice(["a,b", 'c"d', "e"], len(values))})
+    assert to_csv(table) == table.to_csv(index=False, lineterminator="\n")
