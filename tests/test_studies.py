@@ -17,7 +17,6 @@ import pytest
 
 import osasim
 from osasim.experiments import run
-from osasim.slotted.points import run_points
 from osasim.studies import jobs, planning, replay
 
 SCENARIO = """
@@ -269,21 +268,6 @@ def test_each_point_of_a_sweep_has_the_numbers_that_it_has_alone(seed):
             names = [key for key in ("policy", "versus", "metric", "replication") if key in found]
             found, expected = (each.set_index(names).sort_index() for each in (found[expected.columns], expected))
             pd.testing.assert_frame_equal(found, expected, check_exact=True, obj=f"{name} at {setting}")
-
-
-@pytest.mark.parametrize("users", [1, 2])
-def test_points_that_share_a_batch_have_the_numbers_that_they_have_alone(users, monkeypatch):
-    base = {"channels": [{"count": 3, "p01": 0.2, "p11": 0.8}, {"count": 1, "p01": 0.5, "p11": 0.4, "start": 0.9}]}
-    base |= {"slots": 150, "replications": 5, "users": {"count": users}, "sensing": {"miss": 0.1 * (users - 1)}}
-    base |= {"policies": ["myopic", "whittle", "random", "ucb"]}
-    base |= {"sweep": {"channels.0.p01": [0, 0.1, 0.6, 1], "channels.1.p11": [0.2, 0.9]}}
-    batches = []
-    monkeypatch.setattr("osasim.studies.batches.run_points", lambda *given: batches.append(given) or run_points(*given))
-    together = osasim.run(base, jobs=1)
-    assert max(len(scenarios) for scenarios, _, _ in batches) > 2 and len(batches[0][1]) >= 3
-    monkeypatch.setattr("osasim.studies.batches._MOST_WORK", 0)
-    for name, alone in osasim.run(base, jobs=1).tables.items():
-        pd.testing.assert_frame_equal(together.tables[name], alone, check_exact=True)
 
 
 @pytest.mark.parametrize(

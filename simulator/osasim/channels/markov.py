@@ -1,6 +1,6 @@
 """Independent two-state Markov channels."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -57,6 +57,16 @@ class MarkovChannels(SensedChannels):
             )
         return Chain(p01, p11, stationary_belief(p01, p11))
 
+    def chains(self, points: int, p01: Any, p11: Any, start: Any) -> Chain:
+        """[channel, point] with other values of its keys, in which any number may be an array over the points."""
+
+        def filled(value: Any) -> Floats:
+            rows = [np.broadcast_to(each, points) for each in value] if isinstance(value, list) else value
+            return np.full((self.size, points), rows, float)
+
+        p01, p11 = filled(p01), filled(p11)
+        return Chain(p01, p11, stationary_belief(p01, p11) if start is None else filled(start))
+
     def occupancy(self, draw: Draw) -> Occupancy:
         return markov_occupancy(self._regimes(), draw.keys(Role.CHANNEL))
 
@@ -66,7 +76,8 @@ class MarkovChannels(SensedChannels):
 
     def idle_share(self, slots: int, slot_time: float | None) -> Floats:
         starts = np.array([0, *(slot for slot in self.change_slots if slot < slots)])
-        return np.average(self.idle_shares(starts, slots, slot_time), axis=0, weights=np.diff(starts, append=slots))
+        lengths = np.array([*starts[1:], slots]) - starts
+        return (self.idle_shares(starts, slots, slot_time) * lengths[:, None]).sum(axis=0) / slots
 
     def idle_shares(self, starts: Integers, slots: int, slot_time: float | None) -> Floats:
         start, *regimes = self._regimes()

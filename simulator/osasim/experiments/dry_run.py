@@ -12,11 +12,10 @@ from osasim.cores import local_cores
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
 from osasim.slotted.lanes import best_width
-from osasim.studies.experiment import set_up
 from osasim.studies.jobs import Done
-from osasim.studies.planning import plan, rough_seconds
+from osasim.studies.planning import Backlog, rough_job_seconds, rough_seconds
 from osasim.studies.precision import gaps_left
-from osasim.studies.simulate import Engine, choose_engine, simulate
+from osasim.studies.simulate import Engine, simulate
 from osasim.studies.steady_state import settled
 from osasim.studies.store import check_folder, stored_jobs
 from osasim.studies.study import Study
@@ -40,15 +39,16 @@ def dry_run(
     if output is not None:
         check_folder(Path(output), study.identity())
         done = stored_jobs(Path(output))
-    usual_engine = choose_engine(set_up(study.points[0].scenario), engine)
-    planned = [job for task in plan(gaps_left(study, done), usual_engine, engine, workers, {}) for job in task]
-    tried = dict.fromkeys(study.points[place] for place in (0, len(study.points) // 2, -1))
-    building, slowness = np.mean([_trial(point.scenario, usual_engine) for point in tried], axis=0)
-    rough = sum(rough_seconds(job.point.scenario, usual_engine) * len(job.replications) for job in planned)
-    seconds = (building * len({job.point for job in planned}) + slowness * rough) / max(1, min(workers, len(planned)))
-    return pd.DataFrame(
-        [{"points": len(study.points), "jobs": len(planned), "workers": workers, "seconds": float(f"{seconds:.2g}")}]
-    )
+    backlog, points = Backlog.of(study.points[0], engine, workers), study.singly()
+    backlog.add(gaps_left(study, done))
+    planned = [job for task in backlog.tasks for job in task]
+    tried = dict.fromkeys(points[place] for place in (0, len(points) // 2, -1))
+    building, slowness = np.mean([_trial(point.first_scenario(), backlog.engine) for point in tried], axis=0)
+    built = sum(map(backlog.set_ups, {job.points for job in planned}))
+    rough = sum(rough_job_seconds(job, backlog.engine) for job in planned)
+    jobs = sum(len(job.points) for job in planned)
+    seconds = (building * built + slowness * rough) / max(1, min(workers, jobs))
+    return pd.DataFrame([{"points": len(points), "jobs": jobs, "workers": workers, "seconds": float(f"{seconds:.2g}")}])
 
 
 def _trial(scenario: Scenario, engine: Engine) -> tuple[float, float]:

@@ -38,7 +38,10 @@ def _levels(level: float) -> Floats:
 
 
 class Samples(ABC):
-    """The fields of a subclass are arrays whose last axis is the replication."""
+    """The fields of a subclass are arrays whose last axis is the replication.
+
+    Those of a mean or a ratio may have a leading axis, over points of a sweep.
+    """
 
     @abstractmethod
     def seen(self, metric: Metric) -> Floats:
@@ -194,7 +197,7 @@ def column_names(metric: Metric) -> list[str]:
 
 
 def _linearised_ratio(parts: Floats, wholes: Floats) -> Floats:
-    if not (whole := wholes.sum()):
-        return np.full(parts.shape, np.nan)
+    whole = wholes.sum(axis=-1, keepdims=True)
+    whole = np.where(whole, whole, np.nan)
     estimate = parts.sum(axis=-1, keepdims=True) / whole
-    return estimate + (parts - estimate * wholes) * (len(wholes) / whole)
+    return estimate + (parts - estimate * wholes) * (wholes.shape[-1] / whole)

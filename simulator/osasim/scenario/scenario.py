@@ -47,8 +47,6 @@ from osasim.sensing.table import Sensing
 
 MAX_SLOTS = 10**10
 DEFAULT_SLOTS, DEFAULT_REPLICATIONS = 1000, 100
-_KEPT_NUMBERS = 2**21
-"""Of the arms of all the points of a sweep."""
 _TAKEN_NAMES = {
     "policy",
     "point",
@@ -185,7 +183,7 @@ class Scenario(NetworkKeys):
                 if sweep.axes(swept).keys() != sweep.axes(tables["sweep"]).keys():
                     tables["figure"] = []  # They were laid out for the whole sweep.
                 # A swept key need not be given twice: the scenario itself is the first point.
-                tables = with_overrides(tables, sweep.settings(tables["sweep"])[0])
+                tables = with_overrides(tables, next(sweep.settings(tables["sweep"])))
             scenario = cls.model_validate(tables, context={"folder": folder, "valid": valid})
             scenario._folder = folder.absolute()
             return scenario
@@ -230,24 +228,23 @@ class Scenario(NetworkKeys):
 
     def points(self) -> Iterator[Point]:
         """The scenario at each point of its sweep, or itself if it has none."""
+        return (Point(setting, self.at(setting)) for setting in sweep.settings(self.sweep))
+
+    def at(self, setting: dict[str, Any]) -> Self:
+        """At one point of its sweep. Only the tables that are swept are validated again."""
         if not self.sweep:
-            yield Point({}, self)
-            return
-        tables = {**self.tables(), "sweep": {}, "figure": []}
-        settings, folder = sweep.settings(self.sweep), self._folder
-        swept = {key.partition(".")[0] for key in settings[0]} | {"sweep", "figure"}
+            return self
+        tables, valid = self._unswept
+        return self.from_tables(tables, setting, self._folder, f"{self.name}: at sweep point {setting}", valid)
+
+    @cached_property
+    def _unswept(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its tables without the sweep, and the fields that no axis touches."""
+        swept = {key.partition(".")[0] for key in self.sweep if key != "zip"} | {"sweep", "figure"}
         swept |= {"users"} if "topology" in swept else set()  # A placement may set their number.
-        valid = {
-            name: getattr(self, name)
-            for name, field in type(self).model_fields.items()
-            if (field.alias or name) not in swept
-        }
-        for setting in settings:
-            origin = f"{self.name}: at sweep point {setting}"
-            scenario = self.from_tables(tables, setting, folder, origin, valid)
-            if len(settings) * sum(map(np.size, scenario.problem.arms)) > _KEPT_NUMBERS:
-                del vars(scenario)["problem"]  # It is made again when its turn comes.
-            yield Point(setting, scenario)
+        fields = type(self).model_fields
+        valid = {name: getattr(self, name) for name, field in fields.items() if (field.alias or name) not in swept}
+        return {**self.tables(), "sweep": {}, "figure": []}, valid
 
     def require_replications(self, numbers: list[int]) -> None:
         """Any whole numbers will do, unless a trace has only so many histories."""

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, Self
 
@@ -50,7 +50,7 @@ class Range(Table):
             values = [float(_as_typed(self.first) + place * _as_typed(self.step or 1)) for place in range(self._length)]
         else:
             spaced = (np.geomspace if self.log else np.linspace)(self.first, self.to, self.count)
-            values = [float(f"{value:.12g}") for value in spaced]
+            values = [float(f"{value:.12g}") for value in spaced.tolist()]
         whole = isinstance(self.first, int) and isinstance(self.to, int) and all(map(float.is_integer, values))
         return list(map(int, values)) if whole else values
 
@@ -85,7 +85,7 @@ def _zipped(sweep: dict[str, Any]) -> list[list[str]]:
     return groups if all(isinstance(group, list) for group in groups) else [groups]
 
 
-def settings(sweep: dict[str, Any]) -> list[dict[str, Any]]:
+def settings(sweep: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The swept keys' values at every point. Without a sweep there is one point, which sets nothing."""
     values, zipped = axes(sweep), _zipped(sweep)
     paired = [key for group in zipped for key in group]
@@ -99,13 +99,14 @@ def settings(sweep: dict[str, Any]) -> list[dict[str, Any]]:
     for group in groups:
         if len(set(lengths := [len(values[key]) for key in group])) > 1:
             raise InputError(f"sweep.zip: {' and '.join(group)} have {lengths} values, and must have equally many")
-        rows = [dict(zip(group, row, strict=True)) for row in zip(*(values[key] for key in group), strict=True)]
+        rows = list(zip(*(values[key] for key in group), strict=True))
         if len(set(map(repr, rows))) < len(rows):
             raise InputError(f"sweep.{group[0]} repeats a value; list each once")
         crossed.append(rows)
     if (points := math.prod(map(len, crossed))) > MAX_POINTS:
         raise TooLargeError(f"sweep has {points:,} points; the limit is {MAX_POINTS:,}")
-    return [{key: value for part in parts for key, value in part.items()} for parts in itertools.product(*crossed)]
+    keys = [key for group in groups for key in group]
+    return (dict(zip(keys, sum(rows, ()), strict=True)) for rows in itertools.product(*crossed))
 
 
 def refuse_overwritten(tables: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:

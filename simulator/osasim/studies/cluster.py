@@ -15,7 +15,8 @@ from osasim.scenario import Scenario
 from osasim.scenario.files import renamed
 from osasim.studies.executors import Executor, WorkerLostError
 from osasim.studies.jobs import Job
-from osasim.studies.study import Study, StudyPoint
+from osasim.studies.points import Points
+from osasim.studies.study import Study
 from osasim.studies.tasks import Report, run_task
 from osasim_analysis.files import slug
 
@@ -90,9 +91,9 @@ class _Parcel:
     def __init__(self, task: list[Job]) -> None:
         self.version = osasim.__version__
         self.jobs: list[Any] = []
-        for point, replications, engine in task:
-            tables = renamed(point.scenario.tables(), _sent_as, point.scenario.folder)
-            self.jobs.append((vars(point) | {"scenario": tables}, replications, engine))
+        for job in task:
+            tables = renamed(job.points.scenario.tables(), _sent_as, job.points.scenario.folder)
+            self.jobs.append((vars(job.points) | {"scenario": tables}, job.replications, job.engine))
 
 
 @cache
@@ -109,7 +110,7 @@ def _run_parcel(parcel: _Parcel, files: _Files) -> Report:
     if parcel.version != osasim.__version__:
         raise InputError(f"a Dask worker has osasim {osasim.__version__}, and this machine {parcel.version}")
     root, jobs = Path(_unpacked(files).name), []
-    for point, *rest in parcel.jobs:
-        scenario = Scenario.from_tables(renamed(point["scenario"], Path, root))
-        jobs.append(Job(StudyPoint(**point | {"scenario": scenario}), *rest))
+    for points, *rest in parcel.jobs:
+        scenario = Scenario.from_tables(renamed(points["scenario"], Path, root))
+        jobs.append(Job(Points(**points | {"scenario": scenario}), *rest))
     return run_task(jobs)

@@ -10,7 +10,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from osasim.studies.jobs import Done, Job
+from osasim.studies.jobs import Done, Job, split
 from osasim.studies.planning import Backlog
 from osasim.studies.tasks import Advance, Report, run_task
 
@@ -39,13 +39,14 @@ def work_through(backlog: Backlog, executor: Executor, progress: Progress) -> It
         # On Windows, Ctrl-C does not interrupt an endless wait.
         for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
             task, report = running.pop(future), future.result()
-            backlog.hand_back(task[len(report.done) :], report.seconds_each)
+            finished, left = split(task, sum(len(job.keys) for job in report.done))
+            backlog.hand_back(left, report.seconds_each)
             if report.done:
                 yield report.done
             if executor.reports_progress:
                 progress(0, report.slots_given_up)
             else:
-                progress(sum(job.slots for job in task[: len(report.done)]), 0)
+                progress(sum(job.slots for job in finished), 0)
 
 
 @contextmanager

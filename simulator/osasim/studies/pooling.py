@@ -1,5 +1,6 @@
-"""From the finished jobs of a point to its metrics, each pooled over the replications."""
+"""From the finished jobs of some points to their metrics, each pooled over the replications."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,23 +14,41 @@ from osasim.network.phy.report import EXPOSURE
 from osasim.network.settling import NOTED, Evidence
 from osasim.schema import Floats
 from osasim.studies.jobs import Done
+from osasim.studies.points import Member, Points
 
 _OF_THE_WORST = {*INTERFERENCE, *(metric.name for metric in EXPOSURE)}
 _NOTED_NAMES = {metric.name for metric in NOTED}
 
 
+def cohorts(points: Points, done: dict[str, list[Done]]) -> Iterator[tuple[Points, list[Done]]]:
+    """The points that were run in the very same jobs, with their part of those. Precision is judged point by point."""
+    together: dict[Any, list[Member]] = defaultdict(list)
+    apart = points.scenario.precision is not None
+    for member in points.members:
+        together[apart and member.place, *done.get(member.key, ())].append(member)
+    for (_, *jobs), members in together.items():
+        cohort = points.only(members)
+        yield cohort, [job.at(cohort.keys) for job in jobs]
+
+
 def pooled_jobs(
     done: list[Done], replications: int, curve_replications: int = 0, *, consume: bool = False
 ) -> Iterator[tuple[str, list[Pooled]]]:
-    """For each policy, over so many of the first replications. With `consume`, values are taken out of the jobs."""
+    """For each policy, over so many of the first replications. With `consume`, values are taken out of the jobs.
+
+    Several points, whose metrics are all means and ratios, are pooled at once, along a leading axis.
+    """
     take: Any = dict.pop if consume else dict.get
     jobs = sorted(done, key=lambda job: job.first_replication)
+    rows = slice(None) if len(jobs[0].keys) > 1 else 0
     for policy, declared in jobs[0].facts["metrics"].items():
         samples: Measured = {}
         for metric in map(Metric.from_json, declared):
             if count := min(replications, curve_replications) if metric.pooling == "curve" else replications:
                 columns = [
-                    _joined([take(job.values, (policy, name)) for job in jobs if (policy, name) in job.values])[:count]
+                    _joined([take(job.values, (policy, name)) for job in jobs if (policy, name) in job.values])[
+                        rows, :count
+                    ]
                     for name in column_names(metric)
                 ]
                 samples[metric] = SAMPLES[metric.pooling].from_columns(columns)
@@ -37,7 +56,7 @@ def pooled_jobs(
 
 
 def _joined(parts: list[Floats]) -> Floats:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 def pooled(samples: Measured) -> list[Pooled]:
@@ -50,7 +69,7 @@ def pooled(samples: Measured) -> list[Pooled]:
             found.append(Pooled(metric, seen, np.full_like(seen, np.nan if metric.pooling == "curve" else np.inf)))
         elif evidence and metric.settles in unsettled:
             seen = own.seen(metric)
-            found.append(Pooled(metric, seen, np.full_like(seen, np.nan), None, evidence.lengthening()))
+            found.append(Pooled(metric, seen, np.full_like(seen, np.nan), too_short=evidence.lengthening()))
         elif metric.name not in _NOTED_NAMES:
             found.append(pool(metric, own))
     return found

@@ -1,6 +1,7 @@
 """How many replications a point gets."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from osasim.errors import InputError, suggestion
 from osasim.metrics.intervals import estimates
 from osasim.scenario import Scenario
 from osasim.studies.jobs import Done
-from osasim.studies.planning import missing
-from osasim.studies.pooling import pooled_jobs
-from osasim.studies.study import Study, StudyPoint
+from osasim.studies.planning import Gap, missing
+from osasim.studies.points import Member
+from osasim.studies.pooling import cohorts, pooled_jobs
+from osasim.studies.study import Study
 from osasim_analysis.statistics import half_width
 
 FEWEST_REPLICATIONS = 50
@@ -48,9 +50,12 @@ def is_precise(scenario: Scenario, done: list[Done], replications: int) -> bool:
     return bool((narrow | ~np.isfinite(found["mean"])).all())
 
 
-def gaps_left(study: Study, done: dict[str, list[Done]]) -> list[tuple[StudyPoint, range]]:
-    return [
-        (point, gap)
-        for point in study.points
-        for gap in missing(done[point.key], wanted_replications(point.scenario, done[point.key]))
-    ]
+def gaps_left(study: Study, done: dict[str, list[Done]]) -> list[Gap]:
+    gaps: list[Gap] = []
+    for points in study.points:
+        lacking: dict[range, list[Member]] = defaultdict(list)
+        for cohort, jobs in cohorts(points, done):
+            for gap in missing(jobs, wanted_replications(points.scenario, jobs)):
+                lacking[gap] += cohort.members
+        gaps += [(points.only(sorted(members)), gap) for gap, members in lacking.items()]
+    return gaps

@@ -107,18 +107,19 @@ def _differences(stored: Any, wanted: Any, key: str = "") -> Iterator[str]:
 
 
 def store_task(folder: Path, jobs: list[Done]) -> None:
-    rows = [(job, names, values) for job in jobs for names, values in job.values.items()]
+    rows = [(job, names, values.ravel()) for job in jobs for names, values in job.values.items()]
+    points = {job: "\n".join(job.keys) for job in jobs}
     offsets = np.cumsum([0, *(len(values) for _, _, values in rows)])
     table = pa.table(
         {
-            "point": [job.point for job, _, _ in rows],
+            "point": [points[job] for job, _, _ in rows],
             "first_replication": [job.first_replication for job, _, _ in rows],
             "policy": [policy for _, (policy, _), _ in rows],
             "metric": [metric for _, (_, metric), _ in rows],
             "values": pa.LargeListArray.from_arrays(offsets, np.concatenate([values for _, _, values in rows])),
         },
         metadata={
-            "facts": json.dumps({f"{job.first_replication} {job.point}": job.facts for job in jobs if job.facts})
+            "facts": json.dumps({f"{job.first_replication} {points[job]}": job.facts for job in jobs if job.facts})
         },
     )
     content = pa.BufferOutputStream()
@@ -130,8 +131,9 @@ def stored_jobs(folder: Path) -> dict[str, list[Done]]:
     """By point and in order, without any that overlaps an earlier one."""
     done: dict[str, list[Done]] = defaultdict(list)
     for job in sorted(_read_jobs(folder), key=lambda job: job.first_replication):
-        if not done[job.point] or done[job.point][-1].replications.stop <= job.first_replication:
-            done[job.point].append(job)
+        for own in map(done.__getitem__, job.keys):
+            if not own or own[-1].replications.stop <= job.first_replication:
+                own.append(job)
     return done
 
 
@@ -145,5 +147,6 @@ def _read_jobs(folder: Path) -> Iterator[Done]:
         values = np.split(lists.values.to_numpy(), lists.offsets.to_numpy()[1:-1])
         names = (table[name].to_pylist() for name in ("point", "first_replication", "policy", "metric"))
         for (point, first), rows in groupby(zip(*names, values, strict=True), key=lambda row: row[:2]):
-            by_name = {(policy, metric): each for _, _, policy, metric, each in rows}
-            yield Done(point, first, by_name, facts.get(f"{first} {point}", {}))
+            keys = point.split("\n")
+            by_name = {(policy, metric): each.reshape(len(keys), -1) for _, _, policy, metric, each in rows}
+            yield Done(keys, first, by_name, facts.get(f"{first} {point}", {}))

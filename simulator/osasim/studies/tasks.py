@@ -1,11 +1,12 @@
 """Running a task against the clock, since a plan only guesses how long it takes."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from osasim.studies.batches import run_together
-from osasim.studies.jobs import Done, Job, run_jobs
+from osasim.studies.jobs import Done, Job, run_alone
 from osasim.studies.planning import LONGEST_SECONDS
 
 Advance = Callable[[int], None]
@@ -16,9 +17,9 @@ _TIMED_SECONDS = 1.0
 @dataclass(frozen=True)
 class Report:
     done: list[Done]
-    """The task's first jobs. The rest are handed back."""
+    """Of the task's first points. The rest are handed back."""
     seconds_each: float | None = None
-    """If the next job was given up as too long, what one of its replications takes."""
+    """If the next point was given up as too long, what one of its replications takes."""
     slots_given_up: int = 0
 
 
@@ -55,19 +56,24 @@ class _Stopwatch:
 
     @property
     def seconds_each(self) -> float:
-        return self.seconds / self.timed_slots * self.job.point.scenario.slots
+        return self.seconds / self.timed_slots * self.job.points.scenario.slots
 
 
 def run_task(task: list[Job], advance: Advance = lambda slots: None) -> Report:
     """Run jobs for about a second, so that little is lost when a run stops."""
     start = time.monotonic()
     done: list[Done] = []
-    while len(done) < len(task):
-        stopwatch = _Stopwatch(job := task[len(done)], advance)
+    left = deque(task)
+    while left:
+        job = left.popleft()
+        stopwatch = _Stopwatch(job[:1], advance)
         try:
-            done += run_together(task[len(done) :], advance) or run_jobs([job], stopwatch)
+            found = run_together(job, advance) or [run_alone(stopwatch.job, stopwatch)]
         except _TooLongError:
             return Report(done, stopwatch.seconds_each, stopwatch.slots)
+        done += found
+        if (rest := job[sum(len(each.keys) for each in found) :]).points:
+            left.appendleft(rest)
         if time.monotonic() - start > _TIMED_SECONDS:
             break
     return Report(done)
