@@ -184,23 +184,3 @@ def test_very_slow_markov_channels_keep_their_digits(p01, p10):
     problem, ever = osasim.load({"channels": channels}).problem, Horizon(np.inf, 1)
     assert random_value(problem, ever, Budget()).lower == pytest.approx(idle, abs=1e-13)
     assert genie_value(problem, ever, Budget()).lower == pytest.approx(1 - (1 - idle) ** 2, abs=1e-13)
-
-
-def test_the_programme_warns_of_moves_that_it_may_drop(caplog):
-    for rate, warned in ((1e-6, False), (1e-10, True)):
-        osasim.relaxation(settling(rate))
-        assert ("below 1e-9" in caplog.text) == warned
-
-
-def test_the_programme_ends_where_the_interior_point_method_would_not():
-    rng = np.random.default_rng(0)
-    for _ in range(40):
-        states = rng.integers(2, 6)
-        shape = 2, states, states
-        moves = rng.random(shape) * 10.0 ** rng.choice([-1, -10, -11], shape, p=[0.25, 0.5, 0.25])
-        rewards = rng.random((2, states))
-    for each in moves:
-        np.fill_diagonal(each, 0)
-        np.fill_diagonal(each, 1 - each.sum(axis=1))
-    with pytest.raises(osasim.InputError, match="HiGHS could not solve"):
-        osasim.relaxation({"channels": finite(moves, rewards, count=3)})

@@ -1,6 +1,5 @@
 """`osasim.relaxation`: the occupancy-measure linear programme, solved."""
 
-import logging
 from typing import get_args
 
 import numpy as np
@@ -12,7 +11,8 @@ from osasim.experiments.sweeping import tabulate
 from osasim.problem import require_a_chain
 from osasim.scenario import Scenario
 from osasim.scenario.loading import Source, load
-from osasim.solvers.relaxation.occupancy import Budget, Relaxation, solve_relaxation
+from osasim.solvers.relaxation.occupancy import Budget, solve_relaxation
+from osasim.solvers.relaxation.solution import Relaxation
 
 
 def relaxation(scenario: Source, budget: Budget = "exactly", plays: float | None = None) -> pd.DataFrame:
@@ -30,13 +30,7 @@ def relaxed(point: Scenario, budget: Budget, plays: float | None) -> Relaxation:
     if budget not in get_args(Budget):
         raise InputError(f'budget = {budget!r}: must be "exactly" or "at-most"')
     require_a_chain(point.problem)
-    solved = solve_relaxation(relaxable_problem(point, plays), budget)
-    if point.problem.model.numbered_states and point.discount == 1 and solved.table.moves.data.min() <= 1e-9:
-        logging.getLogger("osasim").warning(
-            "HiGHS may take transition probabilities below 1e-9 for 0. If they decide the long run, this solution "
-            "is wrong; compare its value with osasim bound --infinite, which keeps them."
-        )
-    return solved
+    return solve_relaxation(relaxable_problem(point, plays), budget)
 
 
 def _table(point: Scenario, solved: Relaxation) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """Where a finite Markov chain spends the long run, however slow it is and however many closed classes it has.
 
 Nothing here subtracts one probability from another (Grassmann, Taksar and Heyman 1985), so each keeps its digits.
-Every array may have leading axes, over separate chains.
+Every array may have leading axes, over separate chains, and may hold `Decimal`s.
 """
 
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from osasim.schema import Floats
 
 _LEAK = 1e-200  # Keeps the counts of visits finite. What it takes is missing from `absorption`.
 _RARE_ANCHOR = 100  # visits to another state, for each to the anchor
+
+as_written = np.frompyfunc(lambda number: Decimal(str(number)), 1, 1)
 
 
 class LongRun(NamedTuple):
@@ -25,10 +28,11 @@ class LongRun(NamedTuple):
 def long_run(transitions: Floats) -> LongRun:
     """`transitions` is [chain, state, next state]."""
     closed, label = _closed_classes(transitions)
-    identity, often = np.eye(transitions.shape[-1]), np.zeros(label.shape)
+    identity, often = np.eye(transitions.shape[-1], dtype=int), np.zeros(label.shape)
+    leak: Any = _LEAK if transitions.dtype == float else Decimal(0)
     for _ in range(2):
         anchor = closed & _highest_of_each(label, often)
-        visits = expected_visits(transitions * ~anchor[..., None], anchor + _LEAK)
+        visits = expected_visits(transitions * ~anchor[..., None], anchor + leak)
         classes = np.flatnonzero(anchor.any(axis=0))
         absorption = visits[..., classes] * anchor[:, None, classes]
         visits *= ~anchor[:, None]

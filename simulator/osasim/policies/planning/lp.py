@@ -35,7 +35,7 @@ def lp_priority(problem: Problem, order: list[Index] | None = None) -> Policy:
     relaxation = solve_relaxation(problem)
     table = relaxation.table
     # The advantage is positive, zero and negative on the three classes. Where it ties, the plays decide.
-    advantage = (relaxation.advantage() / (abs(table.rewards).max() or 1.0)).round(7)
+    advantage = (relaxation.advantage / (abs(table.rewards).max() or 1.0)).round(7)
     return priority_policy(problem, table, advantage + 1e-8 * relaxation.play_probability)
 
 

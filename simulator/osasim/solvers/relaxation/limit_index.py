@@ -9,7 +9,7 @@ import numpy as np
 
 from osasim.errors import InputError
 from osasim.schema import Floats
-from osasim.solvers.long_run import expected_visits, generator
+from osasim.solvers.long_run import as_written, expected_visits, generator
 
 _DIGITS = 300
 _LEAK = Decimal("1e-80")
@@ -28,7 +28,6 @@ def limit_indices(transitions: Floats, rewards: Floats) -> Floats:
     """`transitions` is [action, state, next state] and `rewards` is [action, state]."""
     states, scale = rewards.shape[1], abs(rewards).max() or 1.0
     indices, active = np.empty(states), np.ones(states, bool)
-    as_written = np.frompyfunc(lambda number: Decimal(str(number)), 1, 1)
     with localcontext(prec=_DIGITS):
         (passive, played), (resting, earning) = as_written(transitions) * (1 - _LEAK), as_written(rewards)
         effect = generator(played - passive) @ expected_visits(played, np.full(states, _LEAK))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from osasim.schema import Floats
-from osasim.solvers.relaxation.occupancy import Relaxation
+from osasim.solvers.relaxation.solution import Relaxation
 
 
 def simulate_soft_budget(relaxation: Relaxation, slots: int, replications: int, seed: int) -> Floats:
