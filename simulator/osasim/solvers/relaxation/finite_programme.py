@@ -1,4 +1,4 @@
-"""The linear programme of `occupancy` for finite arms, by column generation (Dantzig and Wolfe 1960).
+"""The linear programme of `occupancy` for finite arms, by column generation.
 
 Its optimum mixes two deterministic policies, of which one plays at least the budget and the other less. At the price
 that makes the two equally good, policy iteration finds a better one to replace either, or proves that there is none.
