@@ -46,7 +46,9 @@ class Band:
             raise InputError(f"channels: groups of model {' and '.join(sorted(models))} cannot share a band")
         edges = [0, *accumulate(group.size for group in groups)]
         self.numbers = [range(*ends) for ends in pairwise(edges)]
-        self.size = edges[-1]
+        self.size = self.whole_size = edges[-1]
+        self.addresses: Any = range(self.size)
+        """Each channel's number in the whole band, of `whole_size` channels, by which its random numbers go."""
         if self.size > MAX_CHANNELS:
             raise TooLargeError(f"channels: {self.size:,} channels in all; the limit is {MAX_CHANNELS:,}")
         self.stepped = [
@@ -54,6 +56,15 @@ class Band:
             for each, numbers in zip(groups, self.numbers, strict=True)
             if isinstance(each, SteppedChannels)
         ]
+
+    def of_channels(self, channels: Integers) -> "Band":
+        """They are in rising order, and of separable groups."""
+        own = np.split(channels, np.searchsorted(channels, [numbers.start for numbers in self.numbers[1:]]))
+        cut = zip(self.sensed, self.numbers, own, strict=True)
+        groups = [group.of_channels(each - numbers.start) for group, numbers, each in cut if len(each)]
+        part = Band(groups, self.slot_time, self.facts)
+        part.addresses, part.whole_size = channels, self.size
+        return part
 
     def model(self, airtime: float = 1.0) -> Model:
         """`airtime` is the share of a slot that is left for sending."""
@@ -109,8 +120,8 @@ class Band:
         return np.unique([0, *(slot for group in self.sensed for slot in group.change_slots if slot < slots)])
 
     def draw(self, seed: int, replications: range, channels: range, slots: int) -> Draw:
-        facts = self.facts | {"slots": slots}
-        return Draw(seed, replications, channels, self.slot_time, facts, self.plain_classes.get(channels))
+        facts, addresses = self.facts | {"slots": slots}, self.addresses[channels.start : channels.stop]
+        return Draw(seed, replications, addresses, self.slot_time, facts, self.plain_classes.get(channels))
 
     @cached_property
     def plain_classes(self) -> dict[range, PlainClass]:

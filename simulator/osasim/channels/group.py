@@ -43,7 +43,7 @@ class Draw(NamedTuple):
 
     seed: int
     replications: range
-    channels: range  # the group's channel numbers in the whole band
+    channels: Any  # the group's channel numbers in the whole band: a range, unless some are left out
     slot_time: float | None
     facts: dict[str, Any]  # that a plain class may ask for
     plain: Any  # the `PlainClass` that moves the group, if one does
@@ -106,6 +106,14 @@ class SensedChannels(ChannelGroup):
 
     @abstractmethod
     def occupancy(self, draw: Draw) -> Occupancy: ...
+
+    @property
+    def is_separable(self) -> bool:
+        """Its channels move independently, so that `of_channels` can stand in for it."""
+        return False
+
+    def of_channels(self, channels: Integers) -> "SensedChannels":
+        return self.model_copy(update={"count": len(channels), "bandwidth": self.each("bandwidth")[channels].tolist()})
 
     @abstractmethod
     def idle_share(self, slots: int, slot_time: float | None) -> Floats:

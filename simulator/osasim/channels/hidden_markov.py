@@ -80,6 +80,10 @@ class HiddenMarkovChannels(SteppedChannels):
         step = call(_step, below, rates, keys.ravel(), state, rate.ravel(), block_start, ROW)
         return Moving(step, rate, np.zeros(keys.shape, np.int64))
 
+    @property
+    def is_separable(self) -> bool:
+        return True
+
     def chain(self, slot_time: float | None) -> Chain:
         """The long-run frequencies with which idle follows busy, and idle follows idle."""
         transitions, rates, start = self.hidden

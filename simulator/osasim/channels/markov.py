@@ -71,6 +71,14 @@ class MarkovChannels(SensedChannels):
         return markov_occupancy(self._regimes(), draw.keys(Role.CHANNEL))
 
     @property
+    def is_separable(self) -> bool:
+        return not self.changes
+
+    def of_channels(self, channels: Integers) -> "MarkovChannels":
+        keys = self.chain()._asdict() | {"bandwidth": self.each("bandwidth")}
+        return MarkovChannels(**{key: each[channels].tolist() for key, each in keys.items()})
+
+    @property
     def change_slots(self) -> list[int]:
         return [change.slot for change in self.changes]
 

@@ -10,6 +10,7 @@ from osasim.compiling.steps import StoppedError
 from osasim.metrics.scores import Scores
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
+from osasim.slotted.meters import Meters
 from osasim.slotted.recording import Recording
 from osasim.slotted.trial import Trial
 
@@ -43,13 +44,19 @@ def run_lanes(
     advance: Callable[[int], None],
     recordings: Sequence[Recording | None],
     own_code: bool = True,
+    meters: Callable[[int], Meters] | None = None,
 ) -> list[Scores | StoppedError]:
-    """Occupancy does not depend on the policy, so each block is drawn once and played by all."""
+    """Occupancy does not depend on the policy, so each block is drawn once and played by all.
+
+    `meters` makes those of a number of replications, in place of the scenario's own.
+    """
     words, rows = block_for(scenario, len(replications))
     trials: dict[int, Trial] = {}
     for place, (listed, recording) in enumerate(zip(policies, recordings, strict=True)):
         with listed.named():
             trials[place] = Trial(scenario, listed, replications, words, rows, recording=recording, own_code=own_code)
+        if meters:
+            trials[place].meters = meters(len(replications))
     stopped: dict[int, StoppedError] = {}
     stride = _FIRST_STRIDE if is_ours(scenario, policies) else 1
     for first, last in blocks(scenario, replications, words):

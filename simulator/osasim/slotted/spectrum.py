@@ -43,7 +43,8 @@ def make_spectrum(scenario: Scenario, replications: range, words: Words, ledger:
         keys = stream_keys(scenario.seed, Role.DETECTOR, range(problem.users), replications).ravel()
         chances = np.array(sensor[:4])
         distinct = chances if np.ptp(chances, axis=1).any() else chances[:, :1].copy()
-        sense.append(call(_detect, distinct, band.size, keys, scenario.sensing.collision_cap is not None, ledger, ROW))
+        capped, addresses = scenario.sensing.collision_cap is not None, np.asarray(band.addresses)
+        sense.append(call(_detect, distinct, addresses, band.whole_size, keys, capped, ledger, ROW))
     sense += [call(_keep_silent, ledger, ROW)] * needs.silence
 
     def reveal(radio: Radio) -> list[Call]:
@@ -121,18 +122,19 @@ def _look_at_rates(rate: Floats, ledger: Ledger, row: int) -> None:
 
 
 @inline
-def _detect(chances: Floats, channels: int, keys: Any, capped: bool, ledger: Ledger, row: int) -> None:
+def _detect(chances: Floats, addresses: Integers, channels: int, keys: Any, capped: bool, ledger: Ledger, row: int) -> None:
     """`chances` has a column for each channel, or one if all are alike. Then the loop has a vector's speed."""
     slot, common = ledger.block_start[0] + row, (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0])
     for pick in range(ledger.chosen.shape[1]):
         chosen, outcome = ledger.chosen[row, pick], ledger.outcome[row, pick]
         if chances.shape[1] == 1 and not capped:
             for lane in range(len(chosen)):
-                outcome[lane] = _detected(common, keys[lane], slot * channels + chosen[lane], outcome[lane], False)
+                place = slot * channels + addresses[chosen[lane]]
+                outcome[lane] = _detected(common, keys[lane], place, outcome[lane], False)
             continue
         for lane in range(len(chosen)):
             own = chances[:, min(chosen[lane], chances.shape[1] - 1)]
-            place = slot * channels + chosen[lane]
+            place = slot * channels + addresses[chosen[lane]]
             outcome[lane] = _detected((own[0], own[1], own[2], own[3]), keys[lane], place, outcome[lane], capped)
 
 

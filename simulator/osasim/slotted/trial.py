@@ -35,13 +35,13 @@ _SHORT_RUN, _FEW_LANES = 10**6, 8
 _SMALL_JOB = 10**7
 
 
-def _is_large(scenario: Scenario) -> bool:
+def is_large(scenario: Scenario) -> bool:
     """A small job is better off with the steps that others have compiled. The numbers are the same either way."""
     return scenario.slots * scenario.replications * scenario.users.count * (scenario.band.size + 16) > _SMALL_JOB
 
 
 def _quickened(scenario: Scenario, group: UserGroup) -> UserGroup:
-    worth_it = group.policy.tabulated and _is_large(scenario)
+    worth_it = group.policy.tabulated and is_large(scenario)
     return group._replace(policy=(worth_it and group.policy.tabulated()) or group.policy)  # type: ignore[misc]
 
 
@@ -51,7 +51,7 @@ def _order(scenario: Scenario, policies: list[Policy], replications: int) -> str
     few_picks = scenario.problem.per_slot * scenario.users.count <= MOST_RANKS_BY_INSERTION
     across = channels >= (12 if lanes < 16 else 256 if lanes >= 64 and few_picks else 64)
     able = all(policy.any_order for policy in policies)
-    return "F" if across and able and _is_large(scenario) else "C"
+    return "F" if across and able and is_large(scenario) else "C"
 
 
 class Trial:

@@ -1,6 +1,6 @@
 """A scenario with its policies built, and the benchmark of their regret."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.entries import PolicyEntry
 from osasim.scenario.listed import ListedPolicy, UserGroup, make_group
+from osasim.slotted.narrowing import Narrowing, narrowing
 from osasim.slotted.pilot import fit_to_pilot
 
 MAX_MEMORY_BYTES = 10**9
@@ -21,6 +22,8 @@ class Experiment(NamedTuple):
     policies: list[ListedPolicy]
     benchmark: ListedPolicy | None
     """What regret is measured against."""
+    narrowings: Mapping[int, Narrowing] = {}
+    """For those of `everyone` that may need only a part of the band, by their places."""
 
     @property
     def most_replications(self) -> int:
@@ -50,7 +53,9 @@ def set_up(scenario: Scenario) -> Experiment:
         # The users of a network do not move in step.
         steerable = scenario.users.count == 1 or not scenario.needs_network
         against = PolicyEntry(name="best-mean" if changing and steerable else "best-fixed")
-    return Experiment(scenario, policies, make(against, against.title) if against else None)
+    experiment = Experiment(scenario, policies, make(against, against.title) if against else None)
+    found = {place: own for place, listed in enumerate(experiment.everyone) if (own := narrowing(scenario, listed))}
+    return experiment._replace(narrowings=found) if found else experiment
 
 
 def _list_policy(scenario: Scenario, fitted: Callable[[], Problem], entry: PolicyEntry, label: str) -> ListedPolicy:

@@ -73,7 +73,9 @@ def simulate(
     scenario, everyone = experiment.scenario, experiment.everyone
     choose_engine(experiment, engine)
     laned = [place for place, listed in enumerate(everyone) if engine != "event" and not listed.needs_network(scenario)]
-    width = min(best_width(scenario), experiment.most_replications) if len(laned) == len(everyone) else 1
+    narrowed = {place: own for place, own in experiment.narrowings.items() if place in laned and own.leaves_some_out}
+    bands = [narrowed[place].part.scenario if place in narrowed else scenario for place in laned]
+    width = min(*map(best_width, bands), experiment.most_replications) if len(laned) == len(everyone) else 1
     width = width if is_ours(scenario, everyone) else min(width, _WIDEST_OPEN)
     if ready:
         laned, width = [place for place in laned if place not in ready], len(replications)
@@ -82,9 +84,13 @@ def simulate(
     runners: dict[int, Callable[..., Scores]] = {}
     for first in range(0, len(replications), width):
         batch, watching = replications[first : first + width], dict(enumerate(() if first else watchers))
-        policies, recordings = [everyone[each] for each in laned], [*map(watching.get, laned)]
-        together = run_lanes(scenario, policies, batch, advance, recordings) if laned else []
-        found = {**(ready or {}), **dict(zip(laned, together, strict=True))}
+        whole = [place for place in laned if place not in narrowed]
+        policies, recordings = [everyone[each] for each in whole], [*map(watching.get, whole)]
+        together = run_lanes(scenario, policies, batch, advance, recordings) if whole else []
+        found = {**(ready or {}), **dict(zip(whole, together, strict=True))}
+        for place in (each for each in laned if each in narrowed):
+            told = advance if place == laned[0] and not whole else lambda slots: advance(0)
+            found[place] = narrowed[place].run(batch, told, watching.get(place))
         for place in range(len(everyone)):
             if not isinstance(found.get(place), Scores):
                 told = advance if place == 0 and not laned else lambda slots: advance(0)

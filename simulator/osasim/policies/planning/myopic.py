@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from osasim.compiling import inline
 from osasim.errors import InputError
@@ -36,9 +37,8 @@ def myopic(problem: Problem) -> Policy:
 def by_reward(problem: Problem) -> Policy:
     """Rank the channels by what each would earn on its own."""
     index = (lambda beliefs: beliefs * problem.reward_if_idle) if problem.markov else None
-    return Policy(
-        score_by(reward_reader(problem)), scores=True, any_order=True, chain_free=True, stationary=True, index=index
-    )
+    traits: Any = {"scores": True, "any_order": True, "chain_free": True, "stationary": True}
+    return Policy(score_by(reward_reader(problem)), index=index, remade=by_reward, **traits)
 
 
 def myopic_value(problem: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:

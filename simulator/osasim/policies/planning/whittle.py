@@ -37,14 +37,16 @@ def whittle(problem: Problem) -> Policy:
         policy = by_reward(replace(problem, switching_cost=0.0))
         return replace(policy, plans=True, value=myopic_value if known else None, note=heuristic_note(problem))
     if problem.markov:
-        ladder, note = make_ladder(problem), heuristic_note(problem)
-        policy = Policy(
-            _score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=partial(_index, problem)
-        )
-        return replace(policy, tabulated=cache(partial(by_age, policy, problem)))
+        return _by_index(problem)
     table = tabulate(problem)
     indices = whittle_indices(problem, table.first, table.label)
     return priority_policy(problem, table, indices + TIE_BREAK * (table.rewards[:, 1] - table.rewards[:, 0]))
+
+
+def _by_index(problem: Problem) -> Policy:
+    ladder, note, index = make_ladder(problem), heuristic_note(problem), partial(_index, problem)
+    policy = Policy(_score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=index, remade=_by_index)
+    return replace(policy, tabulated=cache(partial(by_age, policy, problem)))
 
 
 def _index(problem: Problem, beliefs: Floats) -> Floats:
