@@ -129,9 +129,23 @@ def call_inlined(context: Any, builder: Any, dispatcher: Any, integers: list[Any
     _call(context, builder, function, integers, ("alwaysinline",))
 
 
-def _call(context: Any, builder: Any, function: Any, integers: list[Any], attributes: Any = None) -> None:
-    kinds = [numba.int64] * len(integers)
-    status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, integers, attributes)
+def call_unaliased(context: Any, builder: Any, emit: Callable[..., None], pointers: list[Any], rest: list[Any]) -> None:
+    """Do `emit(builder, pointers, *rest)` in a function that is promised that nothing else reaches their memory."""
+    kinds = [numba.types.voidptr] * len(pointers) + [numba.int64] * len(rest)
+    function = ir.Function(builder.module, context.call_conv.get_function_type(numba.none, kinds), "unaliased")
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    given, inner = context.call_conv.get_arguments(function), ir.IRBuilder(function.append_basic_block())
+    for pointer in given[: len(pointers)]:
+        pointer.add_attribute("noalias")
+    emit(inner, given[: len(pointers)], *given[len(pointers) :])
+    context.call_conv.return_native_none(inner)
+    _call(context, builder, function, [*pointers, *rest], kinds=kinds)
+
+
+def _call(context: Any, builder: Any, function: Any, values: list[Any], attributes: Any = None, kinds: Any = None) -> None:
+    kinds = kinds or [numba.int64] * len(values)
+    status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, values, attributes)
     with builder.if_then(status.is_error, likely=False):
         context.call_conv.return_status_propagate(builder, status)
 

@@ -140,6 +140,8 @@ class Row:
     def __init__(self, lone: int = 0) -> None:
         self.lone = lone
         self.words: list[int] = []
+        self.arrays: dict[int, Any] = {}
+        """By the places of their addresses among the words."""
 
     def add(self, value: Any) -> Any:
         """Returns its layout."""
@@ -150,6 +152,7 @@ class Row:
                 not flags.c_contiguous or (len(shape) == 2 and value.strides[1] > value.itemsize)
             )
             order = "F" if columns else "C" if flags.c_contiguous else "A"
+            self.arrays[len(self.words)] = value
             self.words += (value.ctypes.data, *shape, *(value.strides if order == "A" else ()))
             known = tuple(length * (length <= _FEW or length == self.lone) for length in shape) if self.lone else ()
             return Array(value.dtype, len(shape), order, flags.writeable, known)

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from osasim.compiling import Kernel, kernel
 from osasim.compiling.digest import code_key
+from osasim.compiling.fusing import fused, sources_of
 from osasim.compiling.helper import BusyError, patiently
-from osasim.compiling.internals import UNSEEDED, call_inlined, call_native, emit_shared, is_unsaved, native_address
+from osasim.compiling.internals import UNSEEDED, call_native, emit_shared, is_unsaved, native_address
 from osasim.compiling.layouts import WORD, Layout, NotCompiledError, Tuple, word_at
 from osasim.compiling.objects import TooNarrowError
 from osasim.compiling.own_code import Objects, OwnFunction, OwnRow, explain
@@ -154,10 +154,13 @@ class Program:
         given = [[self._pin(value).address for value in each.arguments if value is not ROW] for each in calls]
         if self._lone and self._loop is _play:
             # With one lane a call costs as much as its work.
-            addresses = list(dict.fromkeys(chain(*given)))
-            places = [tuple(map(addresses.index, each)) for each in given]
-            table = array("q", addresses)
-            loop = _fused(tuple(zip((step.dispatcher for step in steps), places, strict=True)))
+            values = {id(value): value for each in calls for value in each.arguments if value is not ROW}
+            pinned = [self._pin(value) for value in values.values()]
+            table = array("q", [each.address for each in pinned])
+            places = [tuple(map(table.index, each)) for each in given]
+            # Users' objects may hold any array.
+            rows = [None if self._own else each.row for each in pinned]
+            loop = fused(tuple(zip((step.dispatcher for step in steps), places, strict=True)), sources_of(rows))
         else:
             table, loop = array("q", [*[0] * 2 * len(steps), *chain(*given)]), self._loop
             start = table.buffer_info()[0] + 16 * len(steps)
@@ -236,32 +239,6 @@ _play_briefly = Kernel(_play.function, nogil=False)  # Threads that hand the GIL
 
 def is_first_run() -> bool:
     return is_unsaved(_play.dispatcher) and is_unsaved(_play_briefly.dispatcher)
-
-
-@cache
-def _fused(steps: tuple[tuple[Any, tuple[int, ...]], ...]) -> Kernel:
-    """The same loop with the steps' code linked into it. Each comes with the places of its arguments in the table."""
-
-    def play_row(typing_context: Any, table: Any, row: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            addresses = builder.inttoptr(values[0], WORD.as_pointer())
-            for dispatcher, places in steps:
-                own = cgutils.alloca_once(builder, WORD, len(places))
-                for number, place in enumerate(places):
-                    builder.store(word_at(builder, addresses, place), builder.gep(own, [WORD(number)]))
-                call_inlined(context, builder, dispatcher, [builder.ptrtoint(own, WORD), values[1]])
-            return context.get_dummy_value()
-
-        return numba.none(numba.int64, numba.int64), generate
-
-    play_row.__name__ += str([(dispatcher.py_func.__qualname__, places) for dispatcher, places in steps])
-    each_row = intrinsic(play_row)
-
-    def play(table: int, steps: int, first: int, last: int) -> None:
-        for row in range(first, last):
-            each_row(table, row)
-
-    return Kernel(play)
 
 
 class _Compiled(NamedTuple):

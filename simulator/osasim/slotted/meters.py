@@ -131,20 +131,30 @@ class _FlagCount(Meter):
     """For each pair in `counted`, how many looks have the second's flags among the bits of the first."""
 
     counted: tuple[tuple[int, int], ...]
-    counts: Any = 0
+
+    def __init__(self, scenario: Scenario, replications: int) -> None:
+        super().__init__(scenario, replications)
+        # Room for several looks of each lane, so that the loop is long however few the lanes are.
+        self.counts = np.zeros((len(self.counted), -(-256 // self.lanes) * self.lanes), np.int64)
 
     def add(self, ledger: Ledger, rows: int) -> None:
-        outcome = ledger.outcome[:rows]
-        self.counts += np.array(
-            [np.count_nonzero(outcome & mask == flags, axis=(0, 1)) for mask, flags in self.counted]
-        )
+        for (mask, flags), counts in zip(self.counted, self.counts, strict=True):
+            _count(ledger.outcome[:rows].ravel(), mask, flags, counts)
 
     def totals(self) -> list[Floats]:
-        return [self.over_users(each).astype(float) for each in self.counts]
+        return [self.over_users(each.reshape(-1, self.lanes).sum(axis=0)).astype(float) for each in self.counts]
 
     def per_slot(self, metric: Metric, events: Floats) -> Measured:
         looks = self.scenario.users.count * self.scenario.sensing.per_slot
         return {metric._replace(high=looks): Ratio(events, np.full_like(events, self.scenario.slots))}
+
+
+@kernel
+def _count(outcomes: Any, mask: int, flags: int, counts: Integers) -> None:
+    for first in range(0, len(outcomes), len(counts)):
+        own = outcomes[first : first + len(counts)]
+        for place in range(len(own)):
+            counts[place] += own[place] & mask == flags
 
 
 class Switches(_FlagCount):
