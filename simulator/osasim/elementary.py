@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from osasim.compiling import inline
@@ -74,6 +76,23 @@ def larger(one: float, other: float) -> float:
     return max(one, other)
 
 
+def guessed(value: Any, guess: Any) -> Any:
+    """The value. The processor goes on with the guess before it is known, and comes back if that was wrong."""
+    return value
+
+
+@lower_builtin(guessed, types.uint32, types.uint32)
+def _speculate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def hidden(number: Any) -> Any:  # Or the compiler would see that the guess makes no difference.
+        return builder.asm(ir.FunctionType(number.type, [number.type]), "", "=r,0", [number], True)
+
+    value, guess = values
+    found = cgutils.alloca_once_value(builder, hidden(guess))
+    with builder.if_then(builder.icmp_unsigned("!=", value, guess), likely=False):
+        builder.store(hidden(value), found)
+    return builder.load(found)
+
+
 @lower_builtin(count_ones, types.uint64)
 def _population(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.ctpop(values[0])
@@ -92,4 +111,5 @@ def _maximum(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 type_callable(count_ones)(lambda context: lambda word: types.int64)
 type_callable(lowest_one)(lambda context: lambda word: types.int64)
+type_callable(guessed)(lambda context: lambda value, guess: types.uint32)
 type_callable(larger)(lambda context: lambda one, other: types.float64)

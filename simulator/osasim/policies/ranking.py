@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling import inline
-from osasim.elementary import larger
+from osasim.elementary import guessed, larger
 from osasim.policies.cells import by_order
 from osasim.policies.marks import count_marked, list_marked, mark, mark_lane, nth_marked
 from osasim.policies.radio import Radio, draw_below
@@ -53,7 +53,10 @@ _lead = by_order(_lead_across_lanes, _lead_across_channels)
 def choose_one_best(radio: Radio) -> None:
     """`choose_best` for one pick, without the cost of compiling the general case."""
     chosen, best = radio.chosen[0], radio.top[0]
+    last = chosen[0]
     _lead(radio.score, best, chosen)
+    if len(chosen) == 1:  # With no other lane to work on, each step would wait for the one before.
+        chosen[0] = guessed(chosen[0], last)
     if radio.model.random_ties:
         mark(radio.score, best, radio.marks)
         for lane in range(len(best)):
