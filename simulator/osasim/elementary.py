@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import lower_builtin, type_callable
 
 from osasim.compiling import inline
@@ -76,6 +77,20 @@ def larger(one: float, other: float) -> float:
     return max(one, other)
 
 
+def piece(row: Any, number: int, length: int) -> Any:
+    """Of a contiguous row that is cut into equal pieces. Unlike a slice, it is not tested against the row's ends."""
+    return row[number * length : (number + 1) * length]
+
+
+@lower_builtin(piece, types.Array, types.Integer, types.Integer)
+def _offset(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = context.make_array(signature.args[0])(context, builder, values[0])
+    number, length = (context.cast(builder, values[each], signature.args[each], types.intp) for each in (1, 2))
+    row.data = builder.gep(row.data, [builder.mul(number, length)], inbounds=True)
+    row.nitems, row.shape = length, cgutils.pack_array(builder, [length])
+    return impl_ret_borrowed(context, builder, signature.return_type, row._getvalue())
+
+
 def guessed(value: Any, guess: Any) -> Any:
     """The value. The processor goes on with the guess before it is known, and comes back if that was wrong."""
     return value
@@ -111,5 +126,6 @@ def _maximum(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 type_callable(count_ones)(lambda context: lambda word: types.int64)
 type_callable(lowest_one)(lambda context: lambda word: types.int64)
+type_callable(piece)(lambda context: lambda row, number, length: row if row.is_contig and row.ndim == 1 else None)
 type_callable(guessed)(lambda context: lambda value, guess: types.uint32)
 type_callable(larger)(lambda context: lambda one, other: types.float64)

@@ -54,12 +54,43 @@ def uniform(key: Any, position: Any) -> Any:
     return np.int64(random_bits(key, position) >> np.uint64(11)) * 2.0**-53
 
 
+def entity_keys(seed: int, role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
+    """Output number r of an entity's key is the key of its stream in replication r."""
+    return _outputs(_outputs(np.array([seed], np.uint64), [role])[0], entities)[0]
+
+
 def stream_keys(seed: int, role: Role, entities: ArrayLike, replications: ArrayLike) -> NDArray[np.uint64]:
     """The key of each stream, as [entity, replication]."""
-    rows, columns = _numbers(entities), _numbers(replications)
-    keys = np.empty((len(rows), len(columns)), np.uint64)
-    _fill(keys, np.uint64(seed), int(role), rows, columns)
-    return keys
+    return _outputs(entity_keys(seed, role, entities), replications)
+
+
+class Streams:
+    """Keys for some replications, which can be changed where they lie to those of as many others."""
+
+    def __init__(self, seed: int, replications: ArrayLike) -> None:
+        self.seed, self.replications = seed, _numbers(replications)
+        self._kept: list[tuple[NDArray[np.uint64], Role, ArrayLike]] = []
+
+    def keys(self, role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
+        return self.keep(stream_keys(self.seed, role, entities, self.replications), role, entities)
+
+    def keep(self, keys: NDArray[np.uint64], role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
+        """Take on keys, as [entity, replication], that were made elsewhere."""
+        self._kept.append((keys, role, entities))
+        return keys
+
+    def move_to(self, replications: ArrayLike) -> None:
+        self.replications[:] = _numbers(replications)
+        for keys, role, entities in self._kept:
+            keys[:] = stream_keys(self.seed, role, entities, self.replications)
+
+
+def _outputs(keys: NDArray[np.uint64], positions: ArrayLike) -> NDArray[np.uint64]:
+    """[key, position]"""
+    columns = _numbers(positions)
+    outputs = np.empty((len(keys), len(columns)), np.uint64)
+    _fill(outputs, keys, columns)
+    return outputs
 
 
 def _numbers(given: Any) -> _Numbers:
@@ -67,11 +98,10 @@ def _numbers(given: Any) -> _Numbers:
 
 
 @kernel
-def _fill(keys: NDArray[np.uint64], seed: Any, role: int, entities: _Numbers, replications: _Numbers) -> None:
-    for row in range(len(entities)):
-        entity_key = random_bits(random_bits(seed, role), entities[row])
-        for column in range(len(replications)):
-            keys[row, column] = random_bits(entity_key, replications[column])
+def _fill(outputs: NDArray[np.uint64], keys: NDArray[np.uint64], positions: _Numbers) -> None:
+    for row in range(len(keys)):
+        for column in range(len(positions)):
+            outputs[row, column] = random_bits(keys[row], positions[column])
 
 
 def generator(seed: int, role: Role, entity: int, replication: int) -> np.random.Generator:

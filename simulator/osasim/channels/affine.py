@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import model_validator
 
 from osasim.channels.arms import AFFINE_LAWS, AffineArms, Laws, arm_of, drift
-from osasim.channels.group import ObservedArms
+from osasim.channels.group import Motion, ObservedArms
 from osasim.channels.models import ResetModel
 from osasim.compiling import inline
+from osasim.elementary import fraction
 from osasim.errors import InputError
 from osasim.schema import Floats, Number, OneOrEach, Probability, Table, spread
 
@@ -39,8 +40,9 @@ class ResetArms(ObservedArms):
     def own_arms(self) -> AffineArms:
         raise NotImplementedError
 
-    def transition(self) -> Callable[..., Any]:
-        return _transition(self.laws)
+    @staticmethod
+    def motion(model: ResetModel) -> Motion:
+        return Motion(model.arms, model.arms.start.astype(float), _transition(model.laws))
 
 
 @cache
@@ -48,11 +50,11 @@ def _transition(laws: Laws) -> Callable[..., Any]:
     tau, success_probability, expected_reward = laws
 
     @inline
-    def transition(arms: AffineArms, channel: int, state: float, played: bool, uniform: float) -> Any:
+    def transition(arms: AffineArms, channel: int, state: float, played: bool, bits: Any) -> Any:
         arm = arm_of(arms, channel)
         if not played:
             return tau(arm, state), 0.0, False
-        success = uniform < success_probability(arm, state)
+        success = fraction(bits) < success_probability(arm, state)
         return arm.s_max if success else arm.s_min, expected_reward(arm, state), success
 
     return transition

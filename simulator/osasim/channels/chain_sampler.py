@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from osasim.channels.group import WORD, Occupancy, Words
 from osasim.compiling import inline, kernel
-from osasim.schema import Floats
+from osasim.schema import Floats, Integers
 from osasim.streams import random_bits, skipped
 
 _ONE, _NONE, _ALL = np.uint64(1), np.uint64(0), ~np.uint64(0)
@@ -81,14 +81,35 @@ def _after_digit(comparison: _Comparison, probability: _Probability, place: int,
 
 
 @inline
-def _states(after_busy: Any, after_idle: Any, wanted: Any, previous: Any) -> Any:
-    """The states of a word. Slots outside the mask `wanted` pass the state before them on."""
+def _opened(probability: _Probability, needed: Any) -> _Comparison:
+    return _Comparison(probability.certain, needed & ~probability.certain)
+
+
+@inline
+def _settled(stream: Any, place: int, comparisons: Any, probabilities: Any) -> tuple[Any, Any]:
+    """Go on from a digit until the comparisons with p01 and p11 are decided. Gives the numbers below each."""
+    (busy, idle), (p01, p11) = comparisons, probabilities
+    while busy.tied | idle.tied and place < 64:
+        drawn = random_bits(stream, place)
+        busy, idle, place = _after_digit(busy, p01, place, drawn), _after_digit(idle, p11, place, drawn), place + 1
+    return busy.below, idle.below
+
+
+@inline
+def _composed(after_busy: Any, after_idle: Any, wanted: Any) -> tuple[Any, Any]:
+    """Each slot's map from the state before the word. Slots outside the mask `wanted` pass their state on."""
     constant, carried = after_busy & wanted, (after_busy ^ after_idle) | ~wanted
     for doubling in range(6):
         distance = np.uint64(1 << doubling)
         constant ^= carried & (constant << distance)
         carried &= ~(~carried << distance)
-    return constant ^ (carried & (_NONE - previous))  # Last, so that one word need not wait for the one before.
+    return constant, carried
+
+
+@inline
+def _last(word: Any) -> Any:
+    """Its last slot, in all places."""
+    return _NONE - (word >> np.uint64(63))
 
 
 @inline
@@ -117,8 +138,7 @@ def _draw(
     for channel in range(len(keys)):
         busy_digits = _probability(p01[channel], at_start[channel], opening)
         idle_digits = _probability(p11[channel], at_start[channel], opening)
-        busy_start = _Comparison(busy_digits.certain, needed & ~busy_digits.certain)
-        idle_start = _Comparison(idle_digits.certain, needed & ~idle_digits.certain)
+        busy_start, idle_start = _opened(busy_digits, needed), _opened(idle_digits, needed)
         for word in range(count):
             own = streams[word * replications :]
             for replication in range(replications):
@@ -132,21 +152,56 @@ def _draw(
             after_busy[lane], busy_tied[lane] = busy
             after_idle[lane], idle_tied[lane] = idle
         for lane in range(lanes):
-            busy = _Comparison(after_busy[lane], busy_tied[lane])
-            idle = _Comparison(after_idle[lane], idle_tied[lane])
-            place = _USUAL_DIGITS
-            while busy.tied | idle.tied and place < 64:
-                drawn = random_bits(streams[lane], place)
-                busy = _after_digit(busy, busy_digits, place, drawn)
-                idle = _after_digit(idle, idle_digits, place, drawn)
-                place += 1
-            after_busy[lane], after_idle[lane] = busy.below, idle.below
+            so_far = _Comparison(after_busy[lane], busy_tied[lane]), _Comparison(after_idle[lane], idle_tied[lane])
+            after_busy[lane], after_idle[lane] = _settled(
+                streams[lane], _USUAL_DIGITS, so_far, (busy_digits, idle_digits)
+            )
         for word in range(count):
             start = (first_word + word) * WORD
             wanted = _slots_before(last - start) & ~_slots_before(first - start)
             busy_part, idle_part = after_busy[word * replications :], after_idle[word * replications :]
             previous, drawn_words = last_state[channel], words[(start - block_start) // WORD, channel]
             for lane in range(replications):
-                states = _states(busy_part[lane], idle_part[lane], wanted, previous[lane])
-                previous[lane] = states >> np.uint64(63)
+                constant, carried = _composed(busy_part[lane], idle_part[lane], wanted)
+                previous[lane] = states = constant ^ (carried & _last(previous[lane]))
                 drawn_words[lane] = (states & wanted) | (drawn_words[lane] & ~wanted)
+
+
+class SparseChains(NamedTuple):
+    """The same histories, where few channels are looked at and only their words are drawn."""
+
+    p01: Floats
+    p11: Floats
+    start: Floats
+    keys: Any  # [channel] of `entity_keys`
+    replications: Integers
+    slots: int
+    latest: Any  # [channel, replication] the number of the last word drawn, or -1
+
+    @classmethod
+    def of(
+        cls, p01: Floats, p11: Floats, start: Floats, keys: Any, replications: Integers, slots: int
+    ) -> "SparseChains":
+        return cls(p01, p11, start, keys, replications, slots, np.full((len(keys), len(replications)), -1, np.int32))
+
+
+@inline
+def catch_up(chains: SparseChains, words: Any, channel: Any, replication: int, slot: int) -> None:
+    """Make `words[channel, replication]` right from this slot on. A chain soon forgets, so it seldom goes far back."""
+    word = present = slot // WORD
+    latest = chains.latest[channel, replication]
+    if latest == present:
+        return
+    key, needed = random_bits(chains.keys[channel], chains.replications[replication]), _slots_before(chains.slots)
+    states, undecided = _NONE, ~_slots_before(slot % WORD)
+    while undecided and word > latest:
+        p01 = _probability(chains.p01[channel], chains.start[channel], np.uint64(word == 0))
+        p11 = _probability(chains.p11[channel], chains.start[channel], np.uint64(word == 0))
+        opened = _opened(p01, needed), _opened(p11, needed)
+        after_busy, after_idle = _settled(skipped(key, word * WORD), 0, opened, (p01, p11))
+        constant, carried = _composed(after_busy, after_idle, _ALL)
+        if word < present:
+            constant, carried = _last(constant), _last(carried)
+        states, undecided, word = states ^ (undecided & constant), undecided & carried, word - 1
+    words[channel, replication] = states ^ (undecided & _last(words[channel, replication]))
+    chains.latest[channel, replication] = present

@@ -1,17 +1,17 @@
 """Any restless arm with finitely many states and two actions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 
+from osasim.channels.alias_tables import alias_motion
 from osasim.channels.arms import FiniteArms
-from osasim.channels.group import ObservedArms
+from osasim.channels.group import Motion, ObservedArms
 from osasim.channels.matrix_file import read_matrix
 from osasim.channels.models import FiniteModel
-from osasim.compiling import inline, kernel
 from osasim.errors import InputError, TooLargeError
 from osasim.schema import File, Floats, Index, Item, Number, OneOrEach, Table, spread
 
@@ -122,59 +122,5 @@ class FiniteChannels(ObservedArms):
         return FiniteModel(arms)
 
     @staticmethod
-    def tables(arms: FiniteArms) -> "AliasTables":
-        columns = arms.transitions.shape[-1]
-        own_share = arms.transitions.reshape(-1, columns) * columns
-        other = np.zeros(own_share.shape, np.uint16)
-        _fill_columns(own_share, other)
-        return AliasTables(own_share, other, arms.rewards.ravel(), arms.kind * 2 * columns)
-
-    def transition(self) -> Callable[..., Any]:
-        return _transition
-
-
-class AliasTables(NamedTuple):
-    """Finite arms in the form that `transition` draws from in constant time (Walker's alias method).
-
-    A row's probability is cut into equal columns, and column c holds state c and at most one other.
-    """
-
-    own_share: Floats  # [row, column]; a row is a kind, an action and a state
-    other: Any  # [row, column]
-    rewards: Floats  # [row]
-    first_row: Any  # [channel]
-
-
-@kernel
-def _fill_columns(shares: Floats, others: Any) -> None:
-    """Top up each column that is short of 1 from one that has more. Both are [row, column]."""
-    columns = shares.shape[1]
-    for row in range(len(shares)):
-        share, other = shares[row], others[row]
-        donor = 0
-        for column in range(columns):
-            other[column] = column
-        for column in range(columns):
-            short = column
-            while share[short] < 1:
-                while donor < columns and share[donor] < 1:
-                    donor += 1
-                if donor == columns:  # Only rounding is left.
-                    break
-                other[short] = donor
-                share[donor] -= 1 - share[short]
-                if donor > column:
-                    break
-                short = donor  # It may now be short itself, and the outer loop has passed it.
-
-
-@inline
-def _transition(tables: AliasTables, channel: int, state: float, played: bool, uniform: float) -> Any:
-    columns = tables.own_share.shape[1]
-    row = np.uint32(tables.first_row[channel] + played * columns + int(state))  # Unsigned, so never tested for sign.
-    place = uniform * columns
-    column = np.uint32(place)
-    # Arithmetic, since a branch here would be mispredicted half the time.
-    passed_on = place - int(place) >= tables.own_share[row, column]
-    following = column + passed_on * (int(tables.other[row, column]) - int(column))
-    return float(following), tables.rewards[row], tables.rewards[row] > 0
+    def motion(model: FiniteModel) -> Motion:
+        return alias_motion(model.arms)

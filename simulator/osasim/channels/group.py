@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from osasim.channels.models import Model, Rates
+from osasim.compiling import inline
 from osasim.errors import InputError
 from osasim.schema import Count, Floats, Integers, NonNegative, OneOrEach, Table, spread
 from osasim.streams import Role, stream_keys
@@ -158,6 +159,22 @@ class SensedChannels(ChannelGroup):
         return None
 
 
+class Motion(NamedTuple):
+    """How observed arms move. The functions are `inline`, and must be the same objects for every model of a kind."""
+
+    tables: Any
+    start: Any
+    """[channel] the first states, in whatever form `transition` takes."""
+    transition: Callable[..., Any]
+    """(tables, channel, state, played, chance) -> (next state, reward, success)"""
+    chance: Callable[..., Any] = inline(lambda tables, bits: bits)
+    """(tables, random bits) -> word. It is the part of a transition that can be vectorised."""
+    shown: Callable[..., float] = inline(lambda tables, channel, state: state)
+    """(tables, channel, state) -> the state as a policy sees it."""
+    pays_at_rest: bool = False
+    """An arm may earn or cost something when it is not played."""
+
+
 class ObservedArms(ChannelGroup):
     """Arms whose state is in plain view, and moves according to whether they are played."""
 
@@ -167,13 +184,5 @@ class ObservedArms(ChannelGroup):
         """Of all the groups together."""
 
     @staticmethod
-    def tables(arms: Any) -> Any:
-        """The arms in the form that `transition` takes."""
-        return arms
-
     @abstractmethod
-    def transition(self) -> Callable[..., Any]:
-        """An `inline` function (tables, channel, state, played, uniform) -> (next state, reward, success).
-
-        It must be the same object on every call, or the engines would compile again.
-        """
+    def motion(model: Any) -> Motion: ...

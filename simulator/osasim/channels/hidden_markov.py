@@ -78,7 +78,7 @@ class HiddenMarkovChannels(SteppedChannels):
         keys = draw.keys(Role.CHANNEL).T.copy()
         rate, state = np.ones(keys.shape), np.full(keys.size, len(rates), np.uint32)
         step = call(_step, below, rates, keys.ravel(), state, rate.ravel(), block_start, ROW)
-        return Moving(step, rate, np.zeros(keys.shape, np.int64))
+        return Moving(step, rate, np.zeros(keys.shape, np.int64), keys.T)
 
     @property
     def is_separable(self) -> bool:

@@ -28,11 +28,13 @@ class Band(NamedTuple):
 
 
 class Moving(NamedTuple):
-    """One group in the course of a run. The arrays are [replication, channel]."""
+    """One group in the course of a run."""
 
     step: Call
-    rate: Floats
-    sent: Integers
+    rate: Floats  # [replication, channel]
+    sent: Integers  # [replication, channel]
+    keys: Any = None
+    """[channel, replication] where all its random numbers come from these streams."""
 
 
 class SteppedChannels(SensedChannels):

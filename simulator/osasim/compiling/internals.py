@@ -143,7 +143,9 @@ def call_unaliased(context: Any, builder: Any, emit: Callable[..., None], pointe
     _call(context, builder, function, [*pointers, *rest], kinds=kinds)
 
 
-def _call(context: Any, builder: Any, function: Any, values: list[Any], attributes: Any = None, kinds: Any = None) -> None:
+def _call(
+    context: Any, builder: Any, function: Any, values: list[Any], attributes: Any = None, kinds: Any = None
+) -> None:
     kinds = kinds or [numba.int64] * len(values)
     status, _ = context.call_conv.call_function(builder, function, numba.none, kinds, values, attributes)
     with builder.if_then(status.is_error, likely=False):

@@ -66,8 +66,8 @@ def overflow_note(problem: Problem) -> str:
 def _crowding(radio: Radio) -> tuple[int, int]:
     """The users present, and the fewest channels that they must all share to have the rest to themselves."""
     users = 0
-    for lane in range(0, len(radio.slot), radio.model.replications):
-        users += radio.present[lane]
+    for member in range(len(radio.model.members)):
+        users += radio.present[member * radio.model.replications]
     surplus = users * len(radio.chosen) - len(radio.score)
     return users, -(-surplus // (users - 1)) if surplus > 0 else 0
 

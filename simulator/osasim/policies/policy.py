@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from osasim.compiling.steps import Call, call, holds_own_code
-from osasim.policies.radio import Radio
+from osasim.policies.radio import Radio, lane_arrays
 from osasim.policies.ranking import chooser
 from osasim.problem import Problem
 from osasim.schema import Floats
@@ -36,6 +38,8 @@ class Policy:
     """Numbers and tables that never change, shared by all lanes and threads."""
     memory: Callable[[Radio], Any] = no_memory
     """Makes a tuple of the arrays that do change, each with the lane as its last axis. Tuples may nest."""
+    reset: Callable[[Any], None] | None = None
+    """Makes its memory as good as new, where that is quicker than to make it again."""
     send: Step | None = None
     """After sensing, sets or clears `SENT` in `radio.outcome`."""
     power: Callable[[Any], Floats] | None = None
@@ -95,6 +99,14 @@ class Policy:
     @property
     def needs_model(self) -> bool:
         return self.plans or self.learner or (self.uses_beliefs and not self.oracle)
+
+    def forget(self, radio: Radio, memory: Any) -> None:
+        if self.reset:
+            return self.reset(memory)
+        for array, start in zip(lane_arrays(memory), lane_arrays(self.memory(radio)), strict=True):
+            if isinstance(array, np.ndarray):
+                array[...] = start
+        return None
 
     def calls(self, step: Step | None, radio: Radio, memory: Any) -> list[Call]:
         return [Call(step, (radio, self.plan, memory), not self.compiled)] if step else []

@@ -36,7 +36,8 @@ class RadioModel(NamedTuple):
     sensor: Sensor
     slots: int
     users: int  # in the whole scenario
-    replications: int  # lanes for each user
+    members: Integers  # the users that have lanes here
+    replications: int  # lanes for each of them
     switching_cost: float
     random_ties: bool
     mean_rate: Floats  # [channel] while idle; the arms' rewards allow for it
@@ -80,6 +81,7 @@ def make_radio(
             problem.sensor,
             problem.slots,
             problem.users,
+            np.array(users, np.int64),
             len(replications),
             float(problem.switching_cost),
             random_ties,

@@ -6,12 +6,13 @@ import numpy as np
 
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, Call, call
+from osasim.elementary import piece
 from osasim.scenario import Scenario
 from osasim.schema import Floats
 from osasim.sensing.outcome import ACKED, COLLIDED, IDLE, OBSERVED, SENT, ack_feedback, survivor, without
-from osasim.slotted.ledger import Ledger
+from osasim.slotted.ledger import Ledger, looks_of
 from osasim.slotted.world import Needs
-from osasim.streams import Role, stream_keys, uniform
+from osasim.streams import Role, Streams, uniform
 
 
 class _Contention(NamedTuple):
@@ -22,12 +23,12 @@ class _Contention(NamedTuple):
     winner: Any  # likewise: the user that gets through
 
 
-def access(scenario: Scenario, replications: range, missed_rate: Floats, ledger: Ledger, needs: Needs) -> list[Call]:
+def access(scenario: Scenario, streams: Streams, missed_rate: Floats, ledger: Ledger, needs: Needs) -> list[Call]:
     problem, users, acks_only = scenario.problem, scenario.users, scenario.sensing.feedback == "ack"
     bandwidth = np.ascontiguousarray(problem.model.bandwidth * users.qualities(problem.channels))  # type: ignore[attr-defined]
     calls = [call(_use_widest, bandwidth, missed_rate, acks_only, ledger, ROW)] * problem.uses_one
     if users.count > 1:
-        keys = stream_keys(scenario.seed, Role.CONTENTION, [0], replications)[0]
+        keys = streams.keys(Role.CONTENTION, [0])[0]
         contention = _Contention(
             keys, users.collision == "one-wins", *np.zeros((3, len(keys), problem.channels), np.int32)
         )
@@ -62,7 +63,7 @@ def _use_widest(bandwidth: Floats, missed_rate: Floats, acks_only: bool, ledger:
 @inline
 def _contend(contention: _Contention, ledger: Ledger, row: int) -> None:
     (keys, one_wins, crowd, senders, winner), slot = contention, ledger.block_start[0] + row
-    users, picks = len(ledger.present) // ledger.replications, ledger.chosen.shape[1]
+    users, picks = len(ledger.users), ledger.chosen.shape[1]
     for user in range(users):
         for pick in range(picks):
             chosen, outcome, contending = _looks_of(ledger, row, user, pick)
@@ -91,8 +92,7 @@ def _contend(contention: _Contention, ledger: Ledger, row: int) -> None:
 @inline
 def _looks_of(ledger: Ledger, row: int, user: int, pick: int) -> tuple[Any, Any, Any]:
     """By replication."""
-    first = user * ledger.replications
-    return ledger.chosen[row, pick, first:], ledger.outcome[row, pick, first:], ledger.contending[pick, first:]
+    return (*looks_of(ledger, row, pick, user), piece(ledger.contending[pick], user, ledger.replications))
 
 
 @inline
@@ -106,14 +106,14 @@ def _hear_acks_only(collision_flag: bool, ledger: Ledger, row: int) -> None:
 @inline
 def _pay(bandwidths: Floats, by_look: Floats | None, ledger: Ledger, row: int) -> None:
     """`bandwidths` has one column if all are alike. Without `by_look`, which is `ledger.earned`, every rate is 1."""
-    chosen, outcome, differ = ledger.chosen[row], ledger.outcome[row], bandwidths.shape[1] > 1
+    replications, differ = ledger.replications, bandwidths.shape[1] > 1
     for user in range(len(bandwidths)):
-        first, bandwidth = user * ledger.replications, bandwidths[user]
-        total, common = ledger.throughput[row, first:], bandwidth[0]
-        for pick in range(len(chosen)):
-            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
-            rate, each = ledger.rate[pick, first:], ledger.earned[pick, first:]
-            for replication in range(ledger.replications):
+        total, bandwidth = piece(ledger.throughput[row], user, replications), bandwidths[user]
+        for pick in range(len(ledger.rate)):
+            (channels, outcomes), common = looks_of(ledger, row, pick, user), bandwidth[0]
+            rate = piece(ledger.rate[pick], user, replications)
+            each = piece(ledger.earned[pick], user, replications)
+            for replication in range(replications):
                 earned = bandwidth[channels[replication]] if differ else common
                 earned *= np.int32(outcomes[replication] // ACKED & 1)
                 if by_look is not None:

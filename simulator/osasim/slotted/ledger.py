@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from osasim.compiling import inline
+from osasim.elementary import piece
 from osasim.schema import Floats, Integers
 
 
@@ -15,6 +17,7 @@ class Ledger(NamedTuple):
     throughput: Floats  # [row, lane] what the ACKs paid, less any switching cost
     reward: Floats  # [row, lane] the same array, unless the scenario sets its own reward
     block_start: Integers  # [1] the slot in row 0
+    users: Integers  # their numbers
     replications: int
     # The rest are of the present slot.
     present: Any  # [lane]
@@ -32,9 +35,17 @@ class Ledger(NamedTuple):
             throughput,
             np.zeros_like(throughput) if own_reward else throughput,
             np.zeros(1, np.int64),
+            np.arange(users),
             replications,
             np.ones(lanes, np.bool_),
             np.ones((picks, lanes), np.bool_),
             np.zeros((picks, lanes)),
             np.zeros((picks, lanes)),
         )
+
+
+@inline
+def looks_of(ledger: Ledger, row: int, pick: int, user: int) -> tuple[Any, Any]:
+    """The channels and the outcomes, by replication."""
+    chosen, outcome = ledger.chosen[row, pick], ledger.outcome[row, pick]
+    return piece(chosen, user, ledger.replications), piece(outcome, user, ledger.replications)

@@ -21,7 +21,7 @@ from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats, Integers
-from osasim.slotted.lanes import is_ours, run_lanes
+from osasim.slotted.lanes import Lanes, is_ours, record_opening
 from osasim.slotted.ledger import Ledger
 from osasim.slotted.meters import Meter, Meters
 from osasim.slotted.recording import Recording
@@ -94,6 +94,22 @@ class Narrowing:
         finer = model.hidden.kind >= 0
         return np.where(finer, 0, low), np.where(finer, model.bandwidth * model.rates.highest, high)
 
+    def widen(self, part: Part) -> None:
+        self._size = max(self._size, int(part.scenario.band.size * _GROWTH))
+        vars(self).pop("part", None)
+
+
+class NarrowLanes:
+    """Plays one batch of replications after another, as `Lanes` does."""
+
+    def __init__(self, narrowing: Narrowing) -> None:
+        self.narrowing = narrowing
+        self._take_part()
+
+    def _take_part(self) -> None:
+        self.part = part = self.narrowing.part
+        self._lanes = Lanes(part.scenario, [part.listed], meters=partial(_watched, self.narrowing.scenario, part))
+
     def run(self, replications: range, advance: Callable[[int], None], recording: Recording | None) -> Scores:
         done = told = 0
 
@@ -104,18 +120,14 @@ class Narrowing:
             told = max(done, told)
 
         if recording:
-            opening = self.scenario.fresh(given_slots=len(recording.reward), given_replications=1)
-            run_lanes(opening, [self.listed], replications[:1], lambda slots: None, [recording])
+            record_opening(self.narrowing.scenario, self.narrowing.listed, replications[0], recording)
         while True:
-            part, done = self.part, 0
-            meters = partial(_watched, self.scenario, part)
             try:
-                (scores,) = run_lanes(part.scenario, [part.listed], replications, beyond_last_try, [None], meters=meters)
+                return cast(Scores, self._lanes.run(replications, beyond_last_try, [None])[0])
             except _TooNarrowError:
-                self._size = max(self._size, int(part.scenario.band.size * _GROWTH))
-                vars(self).pop("part", None)
-            else:
-                return cast(Scores, scores)
+                self.narrowing.widen(self.part)
+                self._take_part()
+                done = 0
 
 
 def _of_channels(problem: Problem, channels: Integers) -> Problem:

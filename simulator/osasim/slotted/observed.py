@@ -6,86 +6,102 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osasim.channels.group import ObservedArms
+from osasim.channels.group import Motion, ObservedArms
 from osasim.channels.models import Model
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, call
-from osasim.elementary import fraction
-from osasim.policies.cells import copy_cells, each_cell, filled_like
+from osasim.policies.cells import each_cell, filled_like
 from osasim.scenario import Scenario
 from osasim.schema import Floats
 from osasim.sensing.outcome import SEEN_BUSY, SEEN_IDLE
 from osasim.slotted.ledger import Ledger
-from osasim.slotted.world import Needs, World, place_rates
-from osasim.streams import Role, random_bits, stream_keys
+from osasim.slotted.world import Needs, World
+from osasim.streams import Role, Streams, random_bits
 
 
 class _Arms(NamedTuple):
     tables: Any
-    state: Floats  # [channel, lane]
+    state: Any  # [channel, lane]
     keys: Any  # [channel, lane]
-    played: Any  # [channel, lane] scratch, like the rest
-    success: Any
-    reward: Floats
-    drawn: Floats
+    drawn: Any  # [channel, lane] scratch, like the rest
+    reward: Floats  # [channel, lane]
+    following: Any  # [pick, lane]
 
 
-def make_observed(scenario: Scenario, replications: range, words: Any, ledger: Ledger, needs: Needs) -> World:
-    model, group = scenario.problem.model, scenario.band.observed[0]
-    keys = stream_keys(scenario.seed, Role.CHANNEL, range(scenario.band.size), replications)
-    state = np.full(keys.shape, model.arms.start[:, None], float, needs.order)
-    scratch = (filled_like(state, blank) for blank in (False, False, 0.0, 0.0))
-    arms = _Arms(_tables(type(group), model), state, np.full(keys.shape, keys, order=needs.order), *scratch)
-    rate = np.zeros(keys.shape[::-1])
+def make_observed(scenario: Scenario, streams: Streams, words: Any, ledger: Ledger, needs: Needs) -> World:
+    motion, channels = _motion(type(scenario.band.observed[0]), scenario.problem.model), range(scenario.band.size)
+    state = np.full((len(channels), ledger.replications), motion.start[:, None], order=needs.order)
+    keys = streams.keep(filled_like(state, np.uint64(0)), Role.CHANNEL, channels)
+    streams.move_to(streams.replications)
+    scratch = filled_like(state, np.uint64(0)), filled_like(state), ledger.rate.astype(state.dtype)
+    arms, rate, show = _Arms(motion.tables, state, keys, *scratch), np.zeros(keys.shape[::-1]), _show_by(motion.shown)
     return World(
-        [call(place_rates, state.T, rate, 0)] * needs.rates,
+        [call(show, rate.T, arms)] * needs.rates,
         [],
-        [call(_play_with(group.transition()), arms, ledger, ROW)],
+        [call(_play_with(motion.chance, motion.transition, motion.pays_at_rest), arms, ledger, ROW)],
         lambda radio: [],
-        lambda problem, radio: [call(copy_cells, radio.belief, state)],
+        lambda problem, radio: [call(show, radio.belief, arms)],
         rate,
         np.zeros(0),
     )
 
 
 @lru_cache(maxsize=1)
-def _tables(group: type[ObservedArms], model: Model) -> Any:
-    return group.tables(model.arms)
+def _motion(group: type[ObservedArms], model: Model) -> Motion:
+    return group.motion(model)
 
 
 @cache
-def _play_with(transition: Callable[..., Any]) -> Callable[..., None]:
-    @inline
-    def move(facts: tuple[_Arms, Floats], _: None, channel: int, lane: int) -> Any:
-        arms, total = facts
-        state, reward, arms.success[channel, lane] = transition(
-            arms.tables, channel, arms.state[channel, lane], arms.played[channel, lane], arms.drawn[channel, lane]
-        )
-        arms.reward[channel, lane] = reward
-        total[lane] += reward
-        return state
+def _show_by(shown: Callable[..., float]) -> Callable[..., None]:
+    return each_cell(inline(lambda arms, _, channel, lane: shown(arms.tables, channel, arms.state[channel, lane])))
 
-    move_all = each_cell(move)
+
+@cache
+def _play_with(chance: Callable[..., Any], transition: Callable[..., Any], pays_at_rest: bool) -> Callable[..., None]:
+    @inline
+    def drawn(facts: tuple[_Arms, int], _: None, channel: int, lane: int) -> Any:
+        return chance(facts[0].tables, random_bits(facts[0].keys[channel, lane], facts[1]))
+
+    @inline
+    def move(arms: _Arms, channel: Any, lane: int, played: bool) -> Any:
+        return transition(arms.tables, channel, arms.state[channel, lane], played, arms.drawn[channel, lane])
+
+    draw = each_cell(drawn)
+    rest = each_cell(inline(lambda arms, _, channel, lane: move(arms, channel, lane, False)[0]))
+    earn_at_rest = each_cell(inline(lambda arms, _, channel, lane: move(arms, channel, lane, False)[1]))
 
     @inline
     def play(arms: _Arms, ledger: Ledger, row: int) -> None:
+        """All arms move as if at rest, and then the few that were played are put right."""
         chosen, outcome, total = ledger.chosen[row], ledger.outcome[row], ledger.throughput[row]
-        slot = ledger.block_start[0] + row
-        for lane in range(len(total)):
-            total[lane] = 0
-        for pick in range(len(chosen)):
-            for lane in range(len(total)):
-                arms.played[chosen[pick, lane], lane] |= ledger.contending[pick, lane]
-        _draw(arms.drawn, (arms.keys, slot))
-        move_all(arms.state, (arms, total))
+        draw(arms.drawn, (arms, ledger.block_start[0] + row))
+        if pays_at_rest:
+            earn_at_rest(arms.reward, arms)
         for pick in range(len(chosen)):
             for lane in range(len(total)):
                 channel, plays = chosen[pick, lane], ledger.contending[pick, lane]
-                arms.played[channel, lane] = False
-                outcome[pick, lane] = (SEEN_IDLE if arms.success[channel, lane] else SEEN_BUSY) * plays
-                ledger.rate[pick, lane] = ledger.earned[pick, lane] = arms.reward[channel, lane] * plays
+                arms.following[pick, lane], reward, success = move(arms, channel, lane, True)
+                outcome[pick, lane] = (SEEN_BUSY + success * (SEEN_IDLE - SEEN_BUSY)) * plays
+                ledger.rate[pick, lane] = ledger.earned[pick, lane] = reward * plays
+        rest(arms.state, arms)
+        for pick in range(len(chosen)):
+            for lane in range(len(total)):
+                if ledger.contending[pick, lane]:
+                    arms.state[chosen[pick, lane], lane] = arms.following[pick, lane]
+                    if pays_at_rest:
+                        arms.reward[chosen[pick, lane], lane] = ledger.earned[pick, lane]
+        if pays_at_rest:
+            _add_up(arms.reward, total)
+        else:
+            _add_up(ledger.earned, total)
 
     return play
 
 
-_draw = each_cell(inline(lambda facts, _, channel, lane: fraction(random_bits(facts[0][channel, lane], facts[1]))))
+@inline
+def _add_up(rewards: Floats, total: Floats) -> None:
+    for lane in range(len(total)):
+        total[lane] = 0
+    for each in range(len(rewards)):
+        for lane in range(len(total)):
+            total[lane] += rewards[each, lane]

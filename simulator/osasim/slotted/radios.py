@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, Call, call
+from osasim.elementary import piece
 from osasim.policies.radio import Radio, tick
 from osasim.scenario import Scenario
 from osasim.scenario.listed import UserGroup
@@ -50,12 +51,18 @@ class Radios(NamedTuple):
 
 
 @inline
+def _both(own: Any, shared: Any, radio: Radio, member: int) -> tuple[Any, Any]:
+    """One user's lanes in a row of its radio, and in a row of the ledger."""
+    replications = radio.model.replications
+    return piece(own, member, replications), piece(shared, radio.model.members[member], replications)
+
+
+@inline
 def _record_choices(radio: Radio, ledger: Ledger, row: int) -> None:
-    replications = ledger.replications
     for pick in range(len(radio.chosen)):
-        for first in range(0, len(radio.user), replications):
-            own, shared = radio.chosen[pick, first:], ledger.chosen[row, pick, radio.user[first] * replications :]
-            for replication in range(replications):
+        for member in range(len(radio.model.members)):
+            own, shared = _both(radio.chosen[pick], ledger.chosen[row, pick], radio, member)
+            for replication in range(ledger.replications):
                 shared[replication] = own[replication]
 
 
@@ -63,15 +70,11 @@ def _record_choices(radio: Radio, ledger: Ledger, row: int) -> None:
 def _record_any_choices(radio: Radio, ledger: Ledger, row: int) -> None:
     """The same where a user may be silent or absent."""
     for pick in range(len(radio.chosen)):
-        for first in range(0, len(radio.user), ledger.replications):
-            start = radio.user[first] * ledger.replications
-            own, shared, contending = (
-                radio.chosen[pick, first:],
-                ledger.chosen[row, pick, start:],
-                ledger.contending[pick, start:],
-            )
+        for member in range(len(radio.model.members)):
+            own, shared = _both(radio.chosen[pick], ledger.chosen[row, pick], radio, member)
+            present, contending = _both(radio.present, ledger.contending[pick], radio, member)
             for replication in range(ledger.replications):
-                contending[replication] = senses = (own[replication] < len(radio.belief)) & radio.present[first]
+                contending[replication] = senses = (own[replication] < len(radio.belief)) & present[0]
                 shared[replication] = own[replication] * senses
 
 
@@ -90,11 +93,10 @@ def _record_sending(radio: Radio, capped: bool, ledger: Ledger, row: int) -> Non
 
 @inline
 def _hear_outcomes(radio: Radio, flags: int, ledger: Ledger, row: int) -> None:
-    replications = ledger.replications
     for pick in range(len(radio.chosen)):
-        for first in range(0, len(radio.user), replications):
-            own, shared = radio.outcome[pick, first:], ledger.outcome[row, pick, radio.user[first] * replications :]
-            for replication in range(replications):
+        for member in range(len(radio.model.members)):
+            own, shared = _both(radio.outcome[pick], ledger.outcome[row, pick], radio, member)
+            for replication in range(ledger.replications):
                 own[replication] = shared[replication] & flags
 
 
@@ -102,11 +104,11 @@ def _hear_outcomes(radio: Radio, flags: int, ledger: Ledger, row: int) -> None:
 def _hear_values(radio: Radio, missed_rate: Floats, flags: int, ledger: Ledger, row: int) -> None:
     """Observed arms have no `missed_rate`, and show their rewards whatever the outcome."""
     for pick in range(len(radio.chosen)):
-        for first in range(0, len(radio.user), ledger.replications):
-            start = radio.user[first] * ledger.replications
-            chosen, outcome = ledger.chosen[row, pick, start:], ledger.outcome[row, pick, start:]
-            rate, earned = ledger.rate[pick, start:], ledger.earned[pick, start:]
-            own_rate, own_reward = radio.rate[pick, first:], radio.reward[pick, first:]
+        for member in range(len(radio.model.members)):
+            _, chosen = _both(radio.chosen[pick], ledger.chosen[row, pick], radio, member)
+            _, outcome = _both(radio.outcome[pick], ledger.outcome[row, pick], radio, member)
+            own_rate, rate = _both(radio.rate[pick], ledger.rate[pick], radio, member)
+            own_reward, earned = _both(radio.reward[pick], ledger.earned[pick], radio, member)
             for replication in range(ledger.replications):
                 own_reward[replication] = earned[replication] if flags & ACKED else 0.0
             for replication in range(ledger.replications):

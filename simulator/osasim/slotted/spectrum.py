@@ -5,29 +5,33 @@ from typing import Any
 
 import numpy as np
 
+from osasim.channels.chain_sampler import SparseChains, catch_up
 from osasim.channels.group import WORD, Words
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, Call, call
-from osasim.elementary import fraction
+from osasim.elementary import fraction, piece
 from osasim.policies.beliefs import belief_updates
 from osasim.policies.radio import Radio
 from osasim.scenario import Scenario
 from osasim.schema import Floats, Integers
 from osasim.sensing.outcome import ACKED, IDLE, SEEN_BUSY, SEEN_IDLE, SENSED_IDLE, SENT, detect
 from osasim.slotted.access import access
-from osasim.slotted.ledger import Ledger
+from osasim.slotted.ledger import Ledger, looks_of
 from osasim.slotted.world import Needs, World, place_rates
-from osasim.streams import Role, random_bits, stream_keys, uniform
+from osasim.streams import Role, Streams, entity_keys, random_bits, uniform
 
 
-def make_spectrum(scenario: Scenario, replications: range, words: Words, ledger: Ledger, needs: Needs) -> World:
+def make_spectrum(scenario: Scenario, streams: Streams, words: Words, ledger: Ledger, needs: Needs) -> World:
     problem, band, model = scenario.problem, scenario.band, scenario.problem.model
+    replications: Any = streams.replications.tolist()
     rate = np.ones((len(replications), band.size)) if needs.rates or band.stepped else None
     begin = [call(_unpack, words, rate, ROW)] * (rate is not None and len(band.stepped) < len(band.numbers))
     ends = []
     for group, numbers in band.stepped:
         draw = band.draw(scenario.seed, replications, numbers, scenario.slots)
         moving = group.start_moving(draw, ledger.block_start)
+        if moving.keys is not None:
+            streams.keep(moving.keys, Role.CHANNEL, draw.channels)
         rate = moving.rate if len(numbers) == band.size else rate
         begin += [moving.step] + [call(place_rates, moving.rate, rate, numbers.start)] * (rate is not moving.rate)
         ends += [call(_count_senders, moving.sent, numbers.start, ledger, ROW)] * bool(
@@ -38,9 +42,13 @@ def make_spectrum(scenario: Scenario, replications: range, words: Words, ledger:
         sense = [call(_look_at_rates, rate, ledger, ROW)]
     else:
         sense = [call(_look, words, ledger, ROW)] + [call(_note_rates, ledger, ROW)] * needs.rewards
+    if needs.sparse:
+        channel_keys = entity_keys(scenario.seed, Role.CHANNEL, band.addresses)
+        chains = SparseChains.of(model.p01, model.p11, model.start, channel_keys, streams.replications, scenario.slots)  # type: ignore[attr-defined]
+        sense.insert(0, call(_draw_looked_at, chains, words, ledger, ROW))
     sensor = problem.sensor
     if noisy := bool(sensor.false_alarm.any() or sensor.miss.any()) or scenario.sensing.collision_cap is not None:
-        keys = stream_keys(scenario.seed, Role.DETECTOR, range(problem.users), replications).ravel()
+        keys = streams.keys(Role.DETECTOR, range(problem.users)).ravel()
         chances = np.array(sensor[:4])
         distinct = chances if np.ptp(chances, axis=1).any() else chances[:, :1].copy()
         capped, addresses = scenario.sensing.collision_cap is not None, np.asarray(band.addresses)
@@ -54,13 +62,13 @@ def make_spectrum(scenario: Scenario, replications: range, words: Words, ledger:
 
     missed = model.rates.missed if band.stepped else np.ones(band.size)  # type: ignore[attr-defined]
     certain = not (noisy or needs.silence or problem.uses_one or problem.users > 1)
-    resolve = access(scenario, replications, missed, ledger, needs) + ends
+    resolve = access(scenario, streams, missed, ledger, needs) + ends
     return World(begin, sense, resolve, reveal, partial(belief_updates, certain=certain, arms=needs.arms), rate, missed)
 
 
 @inline
 def is_idle(words: Words, row: int, channel: Any, replication: int) -> int:
-    # The event engine keeps a single word, which its channel processes rewrite.
+    # There may be a single word, which is rewritten as the slots go by.
     return np.int64(words[min(row // WORD, len(words) - 1), channel, replication] >> np.uint64(row % WORD)) & 1  # type: ignore[return-value]
 
 
@@ -75,8 +83,8 @@ def _unpack(words: Words, rate: Floats, row: int) -> None:
 def _reveal(words: Words, radio: Radio, row: int) -> None:
     replications = radio.model.replications
     for channel in range(len(radio.belief)):
-        for first in range(0, len(radio.slot), replications):
-            belief = radio.belief[channel, first:]
+        for member in range(len(radio.model.members)):
+            belief = radio.belief[channel, member * replications :]
             for replication in range(replications):
                 belief[replication] = np.int32(is_idle(words, row, channel, replication))
 
@@ -85,20 +93,28 @@ def _reveal(words: Words, radio: Radio, row: int) -> None:
 def _reveal_rates(rate: Floats, quality: Floats, radio: Radio) -> None:
     model = radio.model
     for channel in range(len(radio.belief)):
-        for first in range(0, len(radio.slot), model.replications):
+        for member in range(len(model.members)):
             for replication in range(model.replications):
-                lane, true = first + replication, rate[replication, channel]
+                lane, true = member * model.replications + replication, rate[replication, channel]
                 radio.belief[channel, lane] = true > 0
                 radio.quality[channel, lane] = quality[channel, lane] * true / model.mean_rate[channel]
 
 
 @inline
+def _draw_looked_at(chains: SparseChains, words: Words, ledger: Ledger, row: int) -> None:
+    for pick in range(len(ledger.rate)):
+        for user in range(len(ledger.users)):
+            channels = looks_of(ledger, row, pick, user)[0]
+            for replication in range(ledger.replications):
+                catch_up(chains, words[0], channels[replication], replication, ledger.block_start[0] + row)
+
+
+@inline
 def _look(words: Words, ledger: Ledger, row: int) -> None:
     """The outcomes that a lone, perfect radio would have. The later steps only take away from them."""
-    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
-    for pick in range(len(chosen)):
-        for first in range(0, chosen.shape[1], ledger.replications):
-            channels, outcomes = chosen[pick, first:], outcome[pick, first:]
+    for pick in range(len(ledger.rate)):
+        for user in range(len(ledger.users)):
+            channels, outcomes = looks_of(ledger, row, pick, user)
             for replication in range(ledger.replications):
                 idle = is_idle(words, row, channels[replication], replication)
                 outcomes[replication] = SEEN_BUSY + idle * (SEEN_IDLE - SEEN_BUSY)
@@ -113,16 +129,19 @@ def _note_rates(ledger: Ledger, row: int) -> None:
 
 @inline
 def _look_at_rates(rate: Floats, ledger: Ledger, row: int) -> None:
-    chosen, outcome = ledger.chosen[row], ledger.outcome[row]
-    for pick in range(len(chosen)):
-        for first in range(0, chosen.shape[1], ledger.replications):
+    for pick in range(len(ledger.rate)):
+        for user in range(len(ledger.users)):
+            channels, outcomes = looks_of(ledger, row, pick, user)
+            rates = piece(ledger.rate[pick], user, ledger.replications)
             for replication in range(ledger.replications):
-                ledger.rate[pick, first + replication] = found = rate[replication, chosen[pick, first + replication]]
-                outcome[pick, first + replication] = SEEN_BUSY + (found > 0) * (SEEN_IDLE - SEEN_BUSY)
+                rates[replication] = found = rate[replication, channels[replication]]
+                outcomes[replication] = SEEN_BUSY + (found > 0) * (SEEN_IDLE - SEEN_BUSY)
 
 
 @inline
-def _detect(chances: Floats, addresses: Integers, channels: int, keys: Any, capped: bool, ledger: Ledger, row: int) -> None:
+def _detect(
+    chances: Floats, addresses: Integers, channels: int, keys: Any, capped: bool, ledger: Ledger, row: int
+) -> None:
     """`chances` has a column for each channel, or one if all are alike. Then the loop has a vector's speed."""
     slot, common = ledger.block_start[0] + row, (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0])
     for pick in range(ledger.chosen.shape[1]):

@@ -8,6 +8,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +30,10 @@ from osasim.slotted.recording import Recording
 from osasim.slotted.rewards import rewards
 from osasim.slotted.spectrum import make_spectrum
 from osasim.slotted.world import Needs
+from osasim.streams import Role, Streams
 
 _SHORT_RUN, _FEW_LANES = 10**6, 8
-"""In so few replications of more slots than that, the steps are compiled for that very number and joined."""
+"""In so few replications, with more slots than that in all, the steps are compiled for that very number and joined."""
 _SMALL_JOB = 10**7
 
 
@@ -54,11 +56,23 @@ def _order(scenario: Scenario, policies: list[Policy], replications: int) -> str
     return "F" if across and able and is_large(scenario) else "C"
 
 
+def _changeable(value: Any, seen: set[int]) -> Iterator[Any]:
+    """The arrays in nested tuples, each once."""
+    if id(value) not in seen:
+        seen.add(id(value))
+        if isinstance(value, tuple):
+            for part in value:
+                yield from _changeable(part, seen)
+        elif isinstance(value, np.ndarray) and value.flags.writeable:
+            yield value
+
+
 class Trial:
     """`words` is the occupancy that the engine keeps filled, and `rows` the slots in one of its blocks.
 
     Without `own_code`, users' code runs in Python. With `split`, the first step is a stage of its own. `brief` says
-    that slots will be played one at a time. `arms` are by [channel, lane], where lanes have chains of their own.
+    that slots will be played one at a time. With `sparse`, it draws the occupancy itself, into a single word.
+    `arms` are by [channel, lane], where lanes have chains of their own.
     """
 
     def __init__(
@@ -73,6 +87,7 @@ class Trial:
         own_code: bool = True,
         split: bool = False,
         brief: bool = False,
+        sparse: bool = False,
         arms: AffineArms | None = None,
     ) -> None:
         self.scenario, self.listed, self.recording = scenario, listed, recording
@@ -91,10 +106,13 @@ class Trial:
             rates=any(entry.is_own for entry in scenario.metrics) or (recording is not None and not problem.markov),
         )
         self.ledger = ledger = Ledger.blank(rows, problem.per_slot, problem.users, count, bool(scenario.reward))
+        self._streams, self._words = Streams(scenario.seed, replications), words
         world = (make_spectrum if problem.markov else make_observed)(
-            scenario, replications, words, ledger, needs._replace(order=order, arms=arms)
+            scenario, self._streams, words, ledger, needs._replace(sparse=sparse, order=order, arms=arms)
         )
         radios = [group.radio(scenario.seed, replications, order=order) for group in groups]
+        for radio in radios:
+            self._streams.keep(radio.key.reshape(-1, count), Role.POLICY, radio.model.members)
         for radio in radios if arms else ():
             radio.belief[:] = arms.start[:, : len(radio.slot)]  # type: ignore[union-attr]
         self.radios = [Radios(*each, each[0].policy.memory(each[1])) for each in zip(groups, radios, strict=True)]
@@ -114,13 +132,31 @@ class Trial:
     @cached_property
     def program(self) -> Program:
         count = self.ledger.replications
-        lone = count * (count <= _FEW_LANES and self.scenario.slots > _SHORT_RUN)
+        lone = count * (count <= _FEW_LANES and count * self.scenario.slots > _SHORT_RUN)
         stages = (self.decide, self.act) if self._split else (self.decide + self.act,)
         return Program(*stages, lone=lone, own_code=self._own_code, brief=self._brief)
 
     @cached_property
     def meters(self) -> Meters:
         return Meters(self.scenario, self.ledger.replications)
+
+    def keep_start(self) -> None:
+        """Allow `restart`. It must not have played yet, nor hold any of a user's objects."""
+        ledger = self.ledger
+        spared = [self._words, ledger.chosen, ledger.outcome, ledger.throughput, ledger.reward]
+        for (policy, *_), radio, memory in self.radios:
+            spared += [policy.plan, memory, radio.model, radio.score]
+            spared += [] if policy.uses_beliefs or policy.oracle else [radio.belief, radio.quality]
+        given = tuple(each.arguments for each in self.decide + self.act)
+        self._start = [(array, array.copy("K")) for array in _changeable(given, set(map(id, spared)))]
+
+    def restart(self, replications: range) -> None:
+        """For as many others. It is much quicker than a new trial, whose memory would be cold."""
+        for array, start in self._start:
+            array[...] = start
+        self._streams.move_to(replications)
+        for (policy, *_), radio, memory in self.radios:
+            policy.forget(radio, memory)
 
     def play(self, first: int, last: int) -> None:
         """Play a range of slots within the ledger's block."""

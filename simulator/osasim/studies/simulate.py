@@ -13,7 +13,8 @@ from osasim.metrics.scores import Scores, join
 from osasim.network.limits import check_network
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
-from osasim.slotted.lanes import best_width, is_ours, run_lanes
+from osasim.slotted.lanes import Lanes, best_width, is_ours, run_lanes
+from osasim.slotted.narrowing import NarrowLanes
 from osasim.studies.experiment import Experiment
 
 Engine = Literal["slotted", "network", "event"]
@@ -73,20 +74,24 @@ def simulate(
     scenario, everyone = experiment.scenario, experiment.everyone
     choose_engine(experiment, engine)
     laned = [place for place, listed in enumerate(everyone) if engine != "event" and not listed.needs_network(scenario)]
-    narrowed = {place: own for place, own in experiment.narrowings.items() if place in laned and own.leaves_some_out}
+    narrowed = {
+        place: NarrowLanes(own)
+        for place, own in experiment.narrowings.items()
+        if place in laned and own.leaves_some_out
+    }
     bands = [narrowed[place].part.scenario if place in narrowed else scenario for place in laned]
     width = min(*map(best_width, bands), experiment.most_replications) if len(laned) == len(everyone) else 1
     width = width if is_ours(scenario, everyone) else min(width, _WIDEST_OPEN)
     if ready:
         laned, width = [place for place in laned if place not in ready], len(replications)
         advance(0 if laned else scenario.slots * len(replications))
+    whole = [place for place in laned if place not in narrowed]
+    lanes = Lanes(scenario, [everyone[place] for place in whole])
     parts: list[list[Scores]] = [[] for _ in everyone]
     runners: dict[int, Callable[..., Scores]] = {}
     for first in range(0, len(replications), width):
         batch, watching = replications[first : first + width], dict(enumerate(() if first else watchers))
-        whole = [place for place in laned if place not in narrowed]
-        policies, recordings = [everyone[each] for each in whole], [*map(watching.get, whole)]
-        together = run_lanes(scenario, policies, batch, advance, recordings) if whole else []
+        together = lanes.run(batch, advance, [*map(watching.get, whole)]) if whole else []
         found = {**(ready or {}), **dict(zip(whole, together, strict=True))}
         for place in (each for each in laned if each in narrowed):
             told = advance if place == laned[0] and not whole else lambda slots: advance(0)

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from osasim.compiling import inline
+from osasim.elementary import piece
 from osasim.policies.cells import each_cell, filled_like
 from osasim.policies.learning import divergence
 from osasim.policies.radio import Radio
@@ -174,13 +175,14 @@ def optimism_after(exploration: float, looks: Any) -> Any:
 
 @inline
 def set_optimism(radio: Radio, estimates: Estimates, scale: Scale) -> None:
-    """Set each lane's optimism from its own looks. A user's lanes share a clock, and so one logarithm."""
+    """Set each lane's optimism from its own looks. Lanes that share a clock share one logarithm."""
     replications = radio.model.replications
-    for first in range(0, len(radio.slot), replications):
-        optimism, own = (
-            optimism_after(scale.exploration, radio.slot[first] * len(radio.chosen)),
-            estimates.optimism[first:],
-        )
+    optimism, reckoned_for = 0.0, 0
+    for member in range(len(radio.model.members)):
+        slot = radio.slot[member * replications]
+        if slot != reckoned_for:
+            optimism, reckoned_for = optimism_after(scale.exploration, slot * len(radio.chosen)), slot
+        own = piece(estimates.optimism, member, replications)
         for replication in range(replications):
             own[replication] = optimism
 

@@ -132,7 +132,8 @@ def _assign_highest(rate: Rate, assign: Assign) -> Step:
 def _pool_observations(radio: Radio, plan: Any, controller: Controller) -> None:
     replications = len(controller.looks)
     for pick in range(len(radio.chosen)):
-        for first in range(0, len(radio.slot), replications):
+        for member in range(len(radio.model.members)):
+            first = member * replications
             for replication in range(replications):
                 channel, outcome = radio.chosen[pick, first + replication], radio.outcome[pick, first + replication]
                 if outcome & OBSERVED:

@@ -45,7 +45,9 @@ def whittle(problem: Problem) -> Policy:
 
 def _by_index(problem: Problem) -> Policy:
     ladder, note, index = make_ladder(problem), heuristic_note(problem), partial(_index, problem)
-    policy = Policy(_score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=index, remade=_by_index)
+    policy = Policy(
+        _score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=index, remade=_by_index
+    )
     return replace(policy, tabulated=cache(partial(by_age, policy, problem)))
 
 
