@@ -13,7 +13,7 @@ from osasim import InputError, Scenario
 from osasim.compiling.steps import Program, call
 from osasim.errors import TooLargeError
 from osasim.policies.learning import divergence
-from osasim.policies.learning.posterior import posterior_means, sample_model
+from osasim.policies.learning.posterior import posterior_means, sample_models
 from osasim.policies.radio import make_radio
 from osasim.policies.ranking import choose_best, choose_one_best, find_ranked, rank_channels
 from osasim.sensing.outcome import SENSED_IDLE
@@ -123,8 +123,10 @@ def test_posterior_matches_the_forward_algorithm_run_slot_by_slot(false_alarm, m
         expected = np.array(likelihood) / sum(likelihood)
         assert posterior.weight[:, channel, 0] / posterior.total[channel, 0] == pytest.approx(expected, abs=1e-12)
         assert posterior_means(grid, posterior, channel, 0)[:2] == pytest.approx(expected @ models)
-        drawn = [sample_model(grid, posterior, channel, 0, uniform) for uniform in np.arange(0.5, 1000) / 1000]
-        assert np.bincount(drawn, minlength=16) / 1000 == pytest.approx(expected, abs=0.0011)
+        drawn = np.zeros((1000, 5), int)
+        for step, models_drawn in enumerate(drawn):
+            sample_models(grid, posterior, 0, np.full(5, (step + 0.5) / 1000), models_drawn)
+        assert np.bincount(drawn[:, channel], minlength=16) / 1000 == pytest.approx(expected, abs=0.0011)
 
 
 def test_episodic_thompson_keeps_its_model_for_an_episode():

@@ -55,5 +55,5 @@ def test_elementary_functions(positive, exponent, key):
         for number in (positive, 1 + exponent / 1e9, 1.4142):
             assert elementary.log(number) == pytest.approx(math.log(number), rel=1e-11, abs=0)
         assert elementary.exp(exponent) == pytest.approx(math.exp(exponent), rel=1e-11, abs=0)
-        assert elementary.next_up(exponent) == math.nextafter(exponent, math.inf)
+        assert elementary.just_above(exponent) == math.nextafter(exponent, math.inf)
         assert elementary.fraction(random_bits(np.uint64(key), 3)) == uniform(np.uint64(key), 3)

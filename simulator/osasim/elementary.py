@@ -57,10 +57,10 @@ def fraction(bits: Any) -> float:
 
 
 @inline
-def next_up(number: float) -> float:
-    """The least number above a finite one."""
+def just_above(number: float) -> float:
+    """The least number above it. After infinity comes NaN, which nothing reaches."""
     bits = np.float64(number + 0.0).view(np.int64)
-    return np.int64(bits + (number < np.inf) * (1 if number >= 0 else -1)).view(np.float64)
+    return np.int64(bits + (1 if number >= 0 else -1)).view(np.float64)
 
 
 def count_ones(word: Any) -> int:

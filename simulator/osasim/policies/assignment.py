@@ -7,7 +7,6 @@ import numpy as np
 
 from osasim.compiling import inline, subroutine
 from osasim.policies.features import is_tuned
-from osasim.policies.marks import make_marks
 from osasim.policies.radio import NO_CHANNEL, Radio
 from osasim.policies.ranking import select_best
 from osasim.problem import Problem
@@ -21,7 +20,6 @@ _SPARE, _FREE, _TAKEN = range(3)
 class Workspace(NamedTuple):
     score: Floats  # [channel, replication] what each channel is worth to a user of quality 1
     top: Floats  # [rank, replication] scratch
-    marks: Any  # [word, replication] scratch
     offered: Any  # [rank, replication] scratch: the best channels
     status: Any  # [channel, replication] scratch: spare unless offered, and then free or taken
 
@@ -42,7 +40,6 @@ def make_workspace(radio: Radio) -> Workspace:
     return Workspace(
         np.zeros(by_channel),
         np.zeros(by_rank),
-        make_marks(*by_channel),
         np.zeros(by_rank, np.uint32),
         np.zeros(by_channel, np.uint8),
     )
@@ -75,7 +72,7 @@ def _crowding(radio: Radio) -> tuple[int, int]:
 @inline
 def _offer_best(radio: Radio, workspace: Workspace, count: int) -> None:
     if count:
-        select_best(radio, workspace.score, workspace.top, workspace.marks, workspace.offered[:count])
+        select_best(radio, workspace.score, workspace.top, workspace.offered[:count])
     for channel in range(len(workspace.status)):
         for replication in range(radio.model.replications):
             workspace.status[channel, replication] = _SPARE

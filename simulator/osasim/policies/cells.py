@@ -4,6 +4,7 @@ Only the inner loop vectorises, so it must be the long one. With many lanes the 
 or very many channels, they are in Fortran order. A rule for one cell is written once and compiled for either.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,14 +15,29 @@ from numba.extending import overload
 from osasim.compiling import inline
 from osasim.compiling.internals import InlinedOnly
 
+_LINE = 64
+
 
 def order_of(cells: Any) -> Any:
     """Unlike its flags, the strides tell even for one lane."""
     return "C" if cells.strides[-1] == cells.itemsize else "F"
 
 
+def aligned(shape: tuple[int, ...], kind: Any = float, order: Any = "C") -> Any:
+    """Zeros that begin on a line of the cache. NumPy's own do not, and then every other vector straddles two."""
+    room = np.zeros(math.prod(shape) * np.dtype(kind).itemsize + _LINE, np.uint8)
+    return np.ndarray(shape, kind, room, -room.ctypes.data % _LINE, order=order)
+
+
+def filled(shape: tuple[int, ...], value: Any = 0.0, order: Any = "C") -> Any:
+    cells = aligned(shape, (value := np.asarray(value)).dtype, order)
+    if value.ndim or value:
+        cells[...] = value
+    return cells
+
+
 def filled_like(cells: Any, value: Any = 0.0) -> Any:
-    return np.full(cells.shape, value, order=order_of(cells))
+    return filled(cells.shape, value, order_of(cells))
 
 
 def by_order(lanes_inside: Callable[..., Any], channels_inside: Callable[..., Any]) -> Callable[..., Any]:

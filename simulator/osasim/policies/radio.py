@@ -11,6 +11,7 @@ import numpy as np
 
 from osasim import SILENT
 from osasim.compiling import inline
+from osasim.policies.cells import aligned, filled
 from osasim.policies.marks import make_marks
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
@@ -61,6 +62,7 @@ class Radio(NamedTuple):
     score: Floats  # [channel, lane] scratch, for `choose_best`
     top: Floats  # [rank, lane] scratch, for `choose_best`
     marks: Any  # [word, lane] likewise
+    sure: Any  # [word, lane] likewise
 
 
 def make_radio(
@@ -89,9 +91,9 @@ def make_radio(
             np.zeros(problem.channels, np.uint32),
             np.zeros((2, problem.channels)),
         ),
-        belief=np.full(by_channel, problem.arms.start[:, None], float, order),
-        quality=np.full(by_channel, 1 if problem.quality is None else problem.quality[user].T, float, order),
-        chosen=np.full(by_pick, NO_CHANNEL),
+        belief=filled(by_channel, problem.arms.start[:, None].astype(float), order),
+        quality=filled(by_channel, 1.0 if problem.quality is None else problem.quality[user].T.astype(float), order),
+        chosen=filled(by_pick, NO_CHANNEL),
         outcome=np.zeros(by_pick, np.uint8),
         rate=np.zeros(by_pick),
         reward=np.zeros(by_pick),
@@ -100,9 +102,10 @@ def make_radio(
         user=user,
         key=stream_keys(seed, Role.POLICY, users, replications).ravel(),
         draws=np.zeros(len(user), np.int64),
-        score=np.zeros(by_channel, order=order),
-        top=np.zeros((min(problem.per_slot * problem.users, problem.channels) + SPARE_RANKS, len(user))),
+        score=aligned(by_channel, order=order),
+        top=aligned((min(problem.per_slot * problem.users, problem.channels) + SPARE_RANKS, len(user))),
         marks=make_marks(*by_channel),
+        sure=make_marks(*by_channel),
     )
 
 

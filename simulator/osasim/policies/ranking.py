@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling import inline
-from osasim.elementary import guessed, larger
+from osasim.elementary import guessed, just_above, larger
 from osasim.policies.cells import by_order
-from osasim.policies.marks import count_marked, list_marked, mark, mark_lane, nth_marked
+from osasim.policies.marks import all_in, count_marked, list_all_marked, list_marked, mark, nth_marked, set_mark
 from osasim.policies.radio import Radio, draw_below
 from osasim.schema import Floats
 from osasim.streams import uniform
 
 MOST_RANKS_BY_INSERTION = 9
+_ONE = np.uint64(1)
 
 
-def _lead_across_lanes(score: Floats, best: Floats, chosen: Any) -> None:
+def _lead_across_lanes(score: Floats, best: Floats, chosen: Any, marks: Any, marking: bool) -> None:
     last = len(score) - 1
     for lane in range(len(best)):
         best[lane], chosen[lane] = score[0, lane], 0
@@ -28,6 +29,8 @@ def _lead_across_lanes(score: Floats, best: Floats, chosen: Any) -> None:
             leader = _better(leader, firsts[lane], first)
             leader = _better(leader, seconds[lane], second)
             best[lane], chosen[lane] = _better(leader, thirds[lane], third)
+    if marking:
+        mark(score, best, marks)
 
 
 @inline
@@ -36,39 +39,38 @@ def _better(leader: tuple[float, Any], score: float, channel: int) -> tuple[floa
     return score if ahead else leader[0], np.uint32(channel) if ahead else leader[1]
 
 
-def _lead_across_channels(score: Floats, best: Floats, chosen: Any) -> None:
+def _lead_across_channels(score: Floats, best: Floats, chosen: Any, marks: Any, marking: bool) -> None:
     for lane in range(len(best)):
-        highest, first = -np.inf, np.uint32(len(score) - 1)
+        highest = -np.inf
         for channel in range(len(score)):
             highest = larger(highest, score[channel, lane])
-        for channel in range(len(score)):
-            first = min(first, np.uint32(channel if score[channel, lane] == highest else 2**31))
-        best[lane], chosen[lane] = highest, first
+        best[lane] = highest
+    mark(score, best, marks)
+    for lane in range(len(best)):
+        chosen[lane] = nth_marked(marks, lane, 0)
 
 
 _lead = by_order(_lead_across_lanes, _lead_across_channels)
+"""Finds the highest score and the first channel with it. With `marking`, it marks all that have it."""
 
 
 @inline
 def choose_one_best(radio: Radio) -> None:
     """`choose_best` for one pick, without the cost of compiling the general case."""
-    chosen, best = radio.chosen[0], radio.top[0]
-    last = chosen[0]
-    _lead(radio.score, best, chosen)
+    chosen, best, last = radio.chosen[0], radio.top[0], radio.chosen[0, 0]
+    _lead(radio.score, best, chosen, radio.marks, radio.model.random_ties)
+    for lane in range(len(best) if radio.model.random_ties else 0):
+        tied = count_marked(radio.marks, lane)
+        if tied > 1:
+            chosen[lane] = nth_marked(radio.marks, lane, draw_below(radio.key, radio.draws, lane, tied))
     if len(chosen) == 1:  # With no other lane to work on, each step would wait for the one before.
         chosen[0] = guessed(chosen[0], last)
-    if radio.model.random_ties:
-        mark(radio.score, best, radio.marks)
-        for lane in range(len(best)):
-            tied = count_marked(radio.marks, lane)
-            if tied > 1:
-                chosen[lane] = nth_marked(radio.marks, lane, draw_below(radio.key, radio.draws, lane, tied))
 
 
 @inline
 def choose_best(radio: Radio) -> None:
     """Fill `radio.chosen`, in channel order, with the channels that lead `radio.score`."""
-    select_best(radio, radio.score, radio.top, radio.marks, radio.chosen)
+    select_best(radio, radio.score, radio.top, radio.chosen)
 
 
 def chooser(per_slot: int) -> Any:
@@ -76,53 +78,70 @@ def chooser(per_slot: int) -> Any:
 
 
 @inline
-def select_best(radio: Radio, score: Floats, top: Floats, marks: Any, chosen: Any) -> None:
-    """Only the channels that reach a floor are looked at one by one. `top` has `SPARE_RANKS` more rows than `chosen`.
+def select_best(radio: Radio, score: Floats, top: Floats, chosen: Any) -> None:
+    """`top` has `SPARE_RANKS` more rows than `chosen`.
 
-    For a few picks the floor is the exact cutoff. For many it is a guess, which is kept from slot to slot.
+    Channels above a ceiling are in, and those below a floor are out. For a few picks both are the exact cutoff. For
+    many they lie either side of the last slot's, and only the channels between them are looked at one by one.
     """
-    picks, floor, slack = len(chosen), top[len(top) - 1], top[len(top) - 2]
+    picks, marks, sure = len(chosen), radio.marks, radio.sure
+    cutoff, slack, bound = top[len(top) - 1], top[len(top) - 2], top[len(top) - 3]
     exact = find_floor(score, top, picks)
-    mark(score, floor, marks)
-    for lane in range(len(floor)):
-        count = count_marked(marks, lane)
-        if count == picks:
-            list_marked(marks, lane, chosen[:, lane])
-            continue
-        missed = count < picks
-        if missed:
-            count = len(score)
-            mark_lane(score, lane, -np.inf, marks)
-        list_marked(marks, lane, radio.model.shortlist)
-        cutoff = floor[lane]
-        if not exact:
-            cutoff = ranked(radio, score, lane, count, picks - 1, floor[lane] + slack[lane])
-            # The guess keeps some way below the cutoff: twice as far as it fell after a miss, and then ever less.
-            wanted = (
-                2 * (floor[lane] + slack[lane] - cutoff) if missed else slack[lane] * (1 - 0.03 * (count > picks + 4))
-            )
-            slack[lane] = wanted if 0 < wanted < np.inf else 0.0
-            floor[lane] = cutoff - slack[lane]
-        _take(radio, score, lane, count, cutoff, chosen)
+    for lane in range(len(bound)):
+        bound[lane] = cutoff[lane] if exact else cutoff[lane] - slack[lane]
+    mark(score, bound, marks)
+    tied = not exact
+    for lane in range(len(bound)):
+        tied |= count_marked(marks, lane) > picks
+    if tied:
+        for lane in range(len(bound)):
+            bound[lane] = just_above(cutoff[lane] if exact else cutoff[lane] + slack[lane])
+        mark(score, bound, sure)
+        for lane in range(len(bound)):
+            holds = count_marked(sure, lane) < picks <= count_marked(marks, lane)
+            if not exact and (slack[lane] or not holds):
+                _close_in(radio, score, lane, picks, cutoff, slack)
+            _break_ties(radio, lane, picks)
+    list_all_marked(marks, chosen)
 
 
 @inline
-def _take(radio: Radio, score: Floats, lane: int, count: int, cutoff: float, chosen: Any) -> None:
-    """Of the shortlist, choose all above the cutoff, and fill the places left with those at it."""
-    shortlist, open_places, equal, pick = radio.model.shortlist[:count], len(chosen), 0, 0
-    for channel in shortlist:
-        open_places, equal = open_places - (score[channel, lane] > cutoff), equal + (score[channel, lane] == cutoff)
-    rivals = equal if radio.model.random_ties and equal > open_places else 0
-    for channel in shortlist:
-        admitted = (score[channel, lane] == cutoff) & (open_places > 0)
-        if rivals > 0 and admitted:
-            admitted = draw_below(radio.key, radio.draws, lane, rivals) < open_places
-            rivals -= 1
-        open_places -= admitted
-        chosen[np.uint32(pick), lane] = channel
-        pick += admitted | (score[channel, lane] > cutoff)
-        if pick == len(chosen):
-            break
+def _close_in(radio: Radio, score: Floats, lane: int, picks: int, cutoff: Floats, slack: Floats) -> None:
+    """Find the cutoff. Then `radio.sure` has the channels above it, and `radio.marks` those at it too."""
+    marks, sure, shortlist = radio.marks, radio.sure, radio.model.shortlist
+    rose, fell = count_marked(sure, lane) >= picks, count_marked(marks, lane) < picks
+    for word in range(len(marks)):
+        high, middle = sure[word, lane], marks[word, lane]
+        sure[word, lane] = np.uint64(0) if rose else middle if fell else high
+        marks[word, lane] = (high if rose else all_in(word, len(score)) if fell else middle) ^ sure[word, lane]
+    count = count_marked(marks, lane)
+    list_marked(marks, lane, shortlist)
+    found = ranked(radio, score, lane, count, picks - 1 - count_marked(sure, lane), cutoff[lane])
+    for word in range(len(marks)):
+        marks[word, lane] = sure[word, lane]
+    for channel in shortlist[:count]:
+        set_mark(sure, channel, lane, score[channel, lane] > found)
+        set_mark(marks, channel, lane, score[channel, lane] >= found)
+    # The slack is half as much again as a move that it missed, and then ever less.
+    wanted = 1.5 * abs(found - cutoff[lane]) if rose or fell else slack[lane] * (found != cutoff[lane]) * 0.98
+    cutoff[lane], slack[lane] = found, wanted if wanted < np.inf else 0.0
+
+
+@inline
+def _break_ties(radio: Radio, lane: int, picks: int) -> None:
+    """Of the marked channels that are not sure, keep as many as there are places left."""
+    marks, sure, key, draws = radio.marks, radio.sure, radio.key[lane], radio.draws[lane]
+    places, surplus = picks - count_marked(sure, lane), count_marked(marks, lane) - picks
+    by_chance, rivals = radio.model.random_ties and surplus > 0, places + surplus
+    for word in range(len(marks) if surplus else 0):
+        kept, tied = sure[word, lane], marks[word, lane] ^ sure[word, lane]
+        while tied and places:
+            admitted = int(uniform(key, draws) * rivals) < places if by_chance else True
+            first = tied & (~tied + _ONE)
+            kept, tied, places = kept | first * np.uint64(admitted), tied ^ first, places - admitted
+            draws, rivals = draws + by_chance, rivals - 1
+        marks[word, lane] = kept
+    radio.draws[lane] = draws
 
 
 @inline
@@ -195,8 +214,15 @@ def _sort_highest(score: Floats, top: Floats, count: int) -> None:
     for rank in range(count + 2):
         for lane in range(len(sinking)):
             top[rank, lane] = -np.inf
-    for channel in range(len(score)):
-        # Three ranks to a pass spare most of the stores.
+    # Three ranks to a pass spare most of the stores, and so do three channels where one pass is enough.
+    singly = len(score) if count > 3 else len(score) % 3
+    for channel in range(singly, len(score), 3):
+        firsts, seconds, thirds = top[0], top[1], top[2]
+        for lane in range(len(sinking)):
+            sunk = _sink(firsts[lane], seconds[lane], thirds[lane], score[channel, lane])
+            sunk = _sink(sunk[0], sunk[1], sunk[2], score[channel + 1, lane])
+            firsts[lane], seconds[lane], thirds[lane], _ = _sink(sunk[0], sunk[1], sunk[2], score[channel + 2, lane])
+    for channel in range(singly):
         for rank in range(0, min(count, channel + 1), 3):
             firsts, seconds, thirds = top[rank], top[rank + 1], top[rank + 2]
             if rank:

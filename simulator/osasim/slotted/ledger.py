@@ -6,6 +6,7 @@ import numpy as np
 
 from osasim.compiling import inline
 from osasim.elementary import piece
+from osasim.policies.cells import aligned
 from osasim.schema import Floats, Integers
 
 
@@ -28,9 +29,9 @@ class Ledger(NamedTuple):
     @classmethod
     def blank(cls, rows: int, picks: int, users: int, replications: int, own_reward: bool) -> "Ledger":
         lanes = users * replications
-        throughput = np.zeros((rows, lanes))
+        throughput = aligned((rows, lanes))
         return cls(
-            np.zeros((rows, picks, lanes), np.uint32),
+            aligned((rows, picks, lanes), np.uint32),
             np.zeros((rows, picks, lanes), np.uint8),
             throughput,
             np.zeros_like(throughput) if own_reward else throughput,

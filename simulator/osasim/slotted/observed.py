@@ -10,7 +10,7 @@ from osasim.channels.group import Motion, ObservedArms
 from osasim.channels.models import Model
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, call
-from osasim.policies.cells import each_cell, filled_like
+from osasim.policies.cells import each_cell, filled, filled_like
 from osasim.scenario import Scenario
 from osasim.schema import Floats
 from osasim.sensing.outcome import SEEN_BUSY, SEEN_IDLE
@@ -30,7 +30,7 @@ class _Arms(NamedTuple):
 
 def make_observed(scenario: Scenario, streams: Streams, words: Any, ledger: Ledger, needs: Needs) -> World:
     motion, channels = _motion(type(scenario.band.observed[0]), scenario.problem.model), range(scenario.band.size)
-    state = np.full((len(channels), ledger.replications), motion.start[:, None], order=needs.order)
+    state = filled((len(channels), ledger.replications), motion.start[:, None], needs.order)
     keys = streams.keep(filled_like(state, np.uint64(0)), Role.CHANNEL, channels)
     streams.move_to(streams.replications)
     scratch = filled_like(state, np.uint64(0)), filled_like(state), ledger.rate.astype(state.dtype)

@@ -15,11 +15,12 @@ from osasim.policies.learning.posterior import (
     Grid,
     GridKey,
     Posterior,
+    idle_when_sensed,
     make_grid,
     make_posterior,
     posterior_bytes,
     posterior_means,
-    sample_model,
+    sample_models,
     update_posterior,
 )
 from osasim.policies.policy import Policy, Step
@@ -63,6 +64,7 @@ class Guess(NamedTuple):
 
 
 Memory = tuple[Posterior, Guess]
+_FIRST_GUESS = 0.5, 0.5, 0.5, 0, 0.0
 
 
 def thompson(
@@ -98,26 +100,33 @@ def online_whittle(problem: Problem, exploration: NonNegative = 5.0, grid: GridK
 def _learner(
     problem: Problem, guess: Step, revise: Any, follows: str, grid_key: Any, episode: int = 1, exploration: float = 0
 ) -> Policy:
-    grid = make_grid(grid_key)
+    grid = make_grid(grid_key, problem.perfect_sensing)
     scale = make_scale(problem, 0.0)
     reward = scale.slope if problem.real_valued else problem.reward_if_idle
     settings = Settings(grid, scale, reward, float(problem.discount), episode, float(exploration))
 
     def memory(radio: Radio) -> Memory:
-        p01, p11, idle_when_sensed, looks = (filled_like(radio.belief, start) for start in (0.5, 0.5, 0.5, 0.0))
-        model = filled_like(radio.belief, 0)
-        return make_posterior(radio, grid), Guess(p01, p11, idle_when_sensed, model, looks, np.zeros_like(radio.slot))
+        guess = (filled_like(radio.belief, start) for start in _FIRST_GUESS)
+        return make_posterior(radio, grid), Guess(*guess, np.zeros_like(radio.slot))  # type: ignore[call-arg]
 
     return Policy(
         _score_with(guess, _INDICES[follows]),
         _learn(revise),
         settings,
         memory,
+        _forget,
         scores=True,
         any_order=True,
         memory_bytes=posterior_bytes(grid, problem.channels),
         **learner_traits(problem),
     )
+
+
+def _forget(memory: Memory) -> None:
+    posterior, guess = memory
+    posterior.total[:] = posterior.last_sensed[:] = 0
+    for array, start in zip(guess, (*_FIRST_GUESS, 0), strict=True):
+        array[:] = start
 
 
 @cache
@@ -176,14 +185,10 @@ def _sample(radio: Radio, settings: Settings, memory: Memory) -> None:
     for lane in range(len(radio.slot)):
         if radio.slot[lane] >= guess.next_sample[lane]:
             guess.next_sample[lane] = radio.slot[lane] + settings.episode
-            # Three short passes, which the processor can overlap from channel to channel.
             for channel in range(len(radio.score)):
                 radio.score[channel, lane] = fraction(random_bits(radio.key[lane], radio.draws[lane] + channel))
             radio.draws[lane] += len(radio.score)
-            for channel in range(len(radio.score)):
-                guess.model[channel, lane] = sample_model(
-                    settings.grid, posterior, channel, lane, radio.score[channel, lane]
-                )
+            sample_models(settings.grid, posterior, lane, radio.score[:, lane], guess.model[:, lane])
             for channel in range(len(radio.score)):
                 model = np.uint64(guess.model[channel, lane])
                 guess.p01[channel, lane], guess.p11[channel, lane] = settings.grid.p01[model], settings.grid.p11[model]
@@ -193,10 +198,8 @@ def _sample(radio: Radio, settings: Settings, memory: Memory) -> None:
 @inline
 def _follow_sample(settings: Settings, memory: Memory, channel: Any, lane: int) -> None:
     posterior, guess = memory
-    model = guess.model[channel, lane]
-    guess.idle_when_sensed[channel, lane] = settings.grid.stationary[model] + (
-        posterior.filtered[model, channel, lane] if posterior.total[channel, lane] else 0.0
-    )
+    model = np.uint64(guess.model[channel, lane])
+    guess.idle_when_sensed[channel, lane] = idle_when_sensed(settings.grid, posterior, model, channel, lane)
 
 
 @inline

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from osasim.compiling import inline
-from osasim.elementary import next_up
+from osasim.elementary import just_above
 from osasim.errors import InputError
 from osasim.policies.cells import copy_cells, filled_like
 from osasim.policies.learning.confidence import (
@@ -24,13 +24,13 @@ from osasim.policies.learning.confidence import (
     rating,
     set_optimism,
 )
-from osasim.policies.marks import count_marked, list_marked, mark, mark_lane, nth_marked
+from osasim.policies.marks import all_in, count_marked, list_marked, mark, nth_marked, set_mark
 from osasim.policies.policy import Policy, Step
 from osasim.policies.radio import Radio, draw_below
 from osasim.policies.ranking import find_floor, find_ranked, nth_equal, ranked
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers, NonNegative
-from osasim.sensing.outcome import COLLIDED
+from osasim.sensing.outcome import COLLIDED, OBSERVED
 
 Variant = Literal["code", "printed"]
 
@@ -46,6 +46,7 @@ class Parameters(NamedTuple):
 class Seat(NamedTuple):
     estimates: Estimates
     earlier_score: Floats  # [channel, lane] one slot ago
+    untried: Any  # [word, lane] marks
     seated: Any  # [lane]
     rank: Integers  # [lane]
     turns: Integers  # [lane] slots in which the user has sensed
@@ -53,7 +54,8 @@ class Seat(NamedTuple):
 
 def _make_seat(radio: Radio) -> Seat:
     rank, turns = np.zeros((2, len(radio.slot)), np.int64)
-    return Seat(make_estimates(radio), filled_like(radio.score), np.zeros_like(radio.present), rank, turns)
+    untried = np.array([[all_in(word, len(radio.score))] for word in range(len(radio.marks))]).repeat(len(rank), axis=1)
+    return Seat(make_estimates(radio), filled_like(radio.score), untried, np.zeros_like(radio.present), rank, turns)
 
 
 def require_flag(problem: Problem) -> None:
@@ -84,9 +86,18 @@ def _policy(problem: Problem, move: Step, index: IndexName, exploration: float |
 def _rate_and_move(rate: Rate, move: Step) -> Step:
     @inline
     def choose(radio: Radio, parameters: Parameters, seat: Seat) -> None:
-        set_optimism(radio, seat.estimates, parameters.scale)
-        rate(seat.estimates, parameters.scale, radio.score, radio.quality)
-        move(radio, parameters, seat)
+        most_turns = 0
+        for turns in seat.turns:
+            most_turns = max(most_turns, turns)
+        if most_turns >= parameters.opening - 1:  # The first move looks at the scores of the slot before.
+            set_optimism(radio, seat.estimates, parameters.scale)
+            rate(seat.estimates, parameters.scale, radio.score, radio.quality)
+            move(radio, parameters, seat)
+        for lane in range(len(seat.turns)):
+            if seat.turns[lane] < parameters.opening:
+                untried = count_marked(seat.untried, lane)
+                place = draw_below(radio.key, radio.draws, lane, untried)
+                radio.chosen[0, lane] = nth_marked(seat.untried, lane, place) if untried else len(radio.score) - 1
 
     return choose
 
@@ -95,6 +106,8 @@ def _rate_and_move(rate: Rate, move: Step) -> Step:
 def _learn(radio: Radio, parameters: Parameters, seat: Seat) -> None:
     add_observations(radio, parameters.scale, seat.estimates)
     for lane in range(len(seat.turns)):
+        if seat.turns[lane] < parameters.opening and radio.outcome[0, lane] & OBSERVED:
+            set_mark(seat.untried, radio.chosen[0, lane], lane, False)
         seat.turns[lane] += 1
 
 
@@ -103,7 +116,7 @@ def rho_rand(problem: Problem, index: IndexName = "ucb", exploration: NonNegativ
 
     M is the number of users (Anandkumar et al. 2011).
     """
-    return _policy(problem, _move_by_rank, index, exploration)
+    return _policy(problem, _move_by_rank, index, exploration, opening=0)
 
 
 @inline
@@ -151,28 +164,24 @@ def _move_within_best(radio: Radio, parameters: Parameters, seat: Seat) -> None:
     score, chosen, floor = radio.score, radio.chosen[0], radio.top[len(radio.top) - 1]
     exact = find_floor(score, radio.top, parameters.best)
     for lane in range(len(chosen)):
-        if seat.turns[lane] < parameters.opening:
-            floor[lane] = np.inf
-        elif not exact:  # Most users stay, and counting the channels above their own is enough to know it.
-            floor[lane] = next_up(score[chosen[lane], lane])
+        # Most users stay, and counting the channels above their own is enough to know it.
+        if not exact and seat.turns[lane] >= parameters.opening:
+            floor[lane] = just_above(score[chosen[lane], lane])
     mark(score, floor, radio.marks)
     for lane in range(len(chosen)):
-        marked = count_marked(radio.marks, lane)
         if seat.turns[lane] < parameters.opening:
-            place = draw_below(radio.key, radio.draws, lane, marked)
-            chosen[lane] = nth_marked(radio.marks, lane, place) if marked else len(score) - 1
             continue
-        own, enough = score[chosen[lane], lane], marked >= parameters.best
+        own, enough = score[chosen[lane], lane], count_marked(radio.marks, lane) >= parameters.best
         outranked = enough and own < floor[lane]
         bumped = radio.outcome[0, lane] & COLLIDED != 0 and not seat.seated[lane]
         if parameters.printed:
             bumped &= outranked != parameters.sits
         if bumped or outranked:
-            if not enough:
-                mark_lane(score, lane, -np.inf, radio.marks)
+            for word in range(0 if enough else len(radio.marks)):
+                radio.marks[word, lane] = all_in(word, len(score))
             list_marked(radio.marks, lane, radio.model.shortlist)
             count, cutoff = count_marked(radio.marks, lane), floor[lane]
-            cutoff = cutoff if exact else ranked(radio, score, lane, count, parameters.best - 1, cutoff)
+            cutoff = cutoff if exact else ranked(radio, score, lane, count, parameters.best - 1, own)
             # A channel that has just overtaken this one is less likely to be taken than one that led all along.
             ceiling = np.inf if bumped else seat.earlier_score[chosen[lane], lane]
             chosen[lane] = _draw_among(radio, seat, lane, cutoff, ceiling)
