@@ -91,6 +91,22 @@ def _offset(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return impl_ret_borrowed(context, builder, signature.return_type, row._getvalue())
 
 
+def indicator(condition: Any) -> float:
+    """1.0 or 0.0, for a toss-up in a loop that is not vectorised. There the compiler would make it a branch."""
+    return 1.0 if condition else 0.0
+
+
+def _hidden(builder: Any, number: Any) -> Any:
+    """The same integer, of which the compiler then knows nothing."""
+    return builder.asm(ir.FunctionType(number.type, [number.type]), "", "=r,0", [number], True)
+
+
+@lower_builtin(indicator, types.Any)
+def _convert(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    bit = builder.zext(context.is_true(builder, signature.args[0], values[0]), ir.IntType(32))
+    return builder.sitofp(_hidden(builder, bit), ir.DoubleType())
+
+
 def guessed(value: Any, guess: Any) -> Any:
     """The value. The processor goes on with the guess before it is known, and comes back if that was wrong."""
     return value
@@ -98,13 +114,10 @@ def guessed(value: Any, guess: Any) -> Any:
 
 @lower_builtin(guessed, types.uint32, types.uint32)
 def _speculate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    def hidden(number: Any) -> Any:  # Or the compiler would see that the guess makes no difference.
-        return builder.asm(ir.FunctionType(number.type, [number.type]), "", "=r,0", [number], True)
-
     value, guess = values
-    found = cgutils.alloca_once_value(builder, hidden(guess))
+    found = cgutils.alloca_once_value(builder, _hidden(builder, guess))
     with builder.if_then(builder.icmp_unsigned("!=", value, guess), likely=False):
-        builder.store(hidden(value), found)
+        builder.store(_hidden(builder, value), found)
     return builder.load(found)
 
 
@@ -127,5 +140,6 @@ def _maximum(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 type_callable(count_ones)(lambda context: lambda word: types.int64)
 type_callable(lowest_one)(lambda context: lambda word: types.int64)
 type_callable(piece)(lambda context: lambda row, number, length: row if row.is_contig and row.ndim == 1 else None)
+type_callable(indicator)(lambda context: lambda condition: types.float64)
 type_callable(guessed)(lambda context: lambda value, guess: types.uint32)
 type_callable(larger)(lambda context: lambda one, other: types.float64)

@@ -4,7 +4,9 @@ The generator is SplitMix64 (Steele, Lea and Flood 2014), whose n-th output is a
 A draw therefore depends on nothing but its address: not on the engine, the workers or the other policies.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,12 @@ def uniform(key: Any, position: Any) -> Any:
     return np.int64(random_bits(key, position) >> np.uint64(11)) * 2.0**-53
 
 
+@inline
+def place_among(key: Any, position: Any, channels: int) -> Any:
+    """The whole part of `uniform` times a number below 2^17, without leaving the integers."""
+    return np.int64((random_bits(key, position) >> np.uint64(17)) * np.uint64(channels) >> np.uint64(47))
+
+
 def entity_keys(seed: int, role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
     """Output number r of an entity's key is the key of its stream in replication r."""
     return _outputs(_outputs(np.array([seed], np.uint64), [role])[0], entities)[0]
@@ -69,20 +77,20 @@ class Streams:
 
     def __init__(self, seed: int, replications: ArrayLike) -> None:
         self.seed, self.replications = seed, _numbers(replications)
-        self._kept: list[tuple[NDArray[np.uint64], Role, ArrayLike]] = []
+        self._kept: list[tuple[NDArray[np.uint64], Callable[[], NDArray[np.uint64]]]] = []
 
     def keys(self, role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
         return self.keep(stream_keys(self.seed, role, entities, self.replications), role, entities)
 
     def keep(self, keys: NDArray[np.uint64], role: Role, entities: ArrayLike) -> NDArray[np.uint64]:
         """Take on keys, as [entity, replication], that were made elsewhere."""
-        self._kept.append((keys, role, entities))
+        self._kept.append((keys, cache(partial(entity_keys, self.seed, role, entities))))
         return keys
 
     def move_to(self, replications: ArrayLike) -> None:
         self.replications[:] = _numbers(replications)
-        for keys, role, entities in self._kept:
-            keys[:] = stream_keys(self.seed, role, entities, self.replications)
+        for keys, of_entities in self._kept:
+            keys[:] = _outputs(of_entities(), self.replications)
 
 
 def _outputs(keys: NDArray[np.uint64], positions: ArrayLike) -> NDArray[np.uint64]:

@@ -37,7 +37,7 @@ def alias_motion(arms: FiniteArms) -> Motion:
     first_row = (arms.kind * 2 * columns).astype(np.uint32)
     tables = AliasTables(np.uint32(columns), shift, border, outcomes, arms.rewards.ravel(), first_row)
     start = (first_row + arms.start.astype(np.uint32)) << shift
-    return Motion(tables, start, _transition, _place, _number, bool(arms.rewards[:, 0].any()))
+    return Motion(tables, start, transition, place_in_row, _number, bool(arms.rewards[:, 0].any()))
 
 
 @kernel
@@ -77,13 +77,13 @@ def _top_up(share: Floats, other: Any) -> None:
 
 
 @inline
-def _place(tables: AliasTables, bits: Any) -> Any:
+def place_in_row(tables: AliasTables, bits: Any) -> Any:
     """A uniform number from 0 to the number of columns."""
     return (bits >> np.uint64(64) - _PLACES) * np.uint64(tables.columns)
 
 
 @inline
-def _transition(tables: AliasTables, channel: int, state: Any, played: bool, place: Any) -> Any:
+def transition(tables: AliasTables, channel: int, state: Any, played: bool, place: Any) -> Any:
     """All is unsigned, so that no index is tested for its sign."""
     start = np.uint64(state) + np.uint64(tables.columns << tables.shift if played else np.uint32(0))
     entry, reward = start + (place >> _PLACES), tables.rewards[start >> np.uint64(tables.shift)]

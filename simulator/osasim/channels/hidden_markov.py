@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from osasim.channels.arms import long_run_law
+from osasim.channels.alias_tables import AliasTables, alias_motion, place_in_row, transition
+from osasim.channels.arms import FiniteArms, long_run_law
 from osasim.channels.finite import InlineOrFile, transition_matrix
-from osasim.channels.group import Chain, Draw
+from osasim.channels.group import Chain, Draw, Motion
 from osasim.channels.models import Rates
 from osasim.channels.stepped import Moving, SteppedChannels
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, call
-from osasim.elementary import fraction
 from osasim.errors import InputError
 from osasim.schema import Floats, Integers, NonNegative, Probability
 from osasim.streams import Role, random_bits
@@ -23,19 +23,14 @@ HIDDEN_STATES = "the channels have hidden states"
 
 
 @inline
-def _step(below: Floats, rates: Floats, keys: Any, state: Any, rate: Floats, block_start: Integers, row: int) -> None:
-    """The last arrays are flat, with all the channels of all the replications."""
-    slot = block_start[0] + row
+def _step(tables: AliasTables, cells: tuple[Any, Any, Any, Floats], block_start: Integers, row: int) -> None:
+    """The cells are flat, with all the channels of all the replications."""
+    (keys, state, drawn, rate), slot = cells, block_start[0] + row
     for cell in range(len(state)):
-        rate[cell] = fraction(random_bits(keys[cell], slot))
+        drawn[cell] = place_in_row(tables, random_bits(keys[cell], slot))
     for cell in range(len(state)):
-        own, following, first = below[state[cell]], 0, 0
-        # Four comparisons to a pass, since a loop of unknown length is slow when it is short.
-        while first == 0 or first < len(own):
-            for place in range(4):
-                following += rate[cell] >= own[np.uint32(first + place)]
-            first += 4
-        state[cell], rate[cell] = following, rates[np.uint32(following)]
+        state[cell] = following = transition(tables, 0, state[cell], False, drawn[cell])[0]
+        rate[cell] = tables.rewards[following >> tables.shift]
 
 
 class HiddenMarkovChannels(SteppedChannels):
@@ -70,14 +65,19 @@ class HiddenMarkovChannels(SteppedChannels):
         """The share of time in each state, from each state."""
         return long_run_law(transition_matrix(self.transitions))
 
-    def start_moving(self, draw: Draw, block_start: Integers) -> Moving:
+    @cached_property
+    def _motion(self) -> Motion:
+        """Of an arm that is never played. The start is the row of one more state, which comes before slot 0."""
         transitions, rates, start = self.hidden
-        # The start is the row of one more state, which comes before slot 0.
-        below = np.vstack([transitions, start]).cumsum(axis=1)
-        below = np.pad(below / below[:, -1:], [(0, 0), (0, -len(rates) % 4)], constant_values=1)
+        rows, pay = np.pad(np.vstack([transitions, start]), [(0, 0), (0, 1)]), np.append(rates, 0)
+        sizes, first = np.array([len(pay)]), np.array([len(rates)])
+        return alias_motion(FiniteArms(np.array([[rows] * 2]), np.array([[pay] * 2]), sizes, np.zeros(1, int), first))
+
+    def start_moving(self, draw: Draw, block_start: Integers) -> Moving:
         keys = draw.keys(Role.CHANNEL).T.copy()
-        rate, state = np.ones(keys.shape), np.full(keys.size, len(rates), np.uint32)
-        step = call(_step, below, rates, keys.ravel(), state, rate.ravel(), block_start, ROW)
+        rate, state = np.ones(keys.shape), np.full(keys.size, self._motion.start[0])
+        cells = keys.ravel(), state, np.zeros(keys.size, np.uint64), rate.ravel()
+        step = call(_step, self._motion.tables, cells, block_start, ROW)
         return Moving(step, rate, np.zeros(keys.shape, np.int64), keys.T)
 
     @property

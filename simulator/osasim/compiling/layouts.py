@@ -130,14 +130,14 @@ _BOOL, _INT, _FLOAT = Number("bool"), Number("int64"), Number("float64")
 
 
 class Row:
-    """Collects words. `lone` is a number of lanes: lengths and integers that equal it or 1 then become constants of
+    """Collects words. `lone` has some numbers of lanes: lengths and integers that equal one then become constants of
     the layout, as do all very short lengths.
 
     Before each vectorised loop come checks that take longer than one pass through it. When its length is a
     small constant, the loop and its checks disappear.
     """
 
-    def __init__(self, lone: int = 0) -> None:
+    def __init__(self, lone: tuple[int, ...] = ()) -> None:
         self.lone = lone
         self.words: list[int] = []
         self.arrays: dict[int, Any] = {}
@@ -154,7 +154,7 @@ class Row:
             order = "F" if columns else "C" if flags.c_contiguous else "A"
             self.arrays[len(self.words)] = value
             self.words += (value.ctypes.data, *shape, *(value.strides if order == "A" else ()))
-            known = tuple(length * (length <= _FEW or length == self.lone) for length in shape) if self.lone else ()
+            known = tuple(length * (length <= _FEW or length in self.lone) for length in shape) if self.lone else ()
             return Array(value.dtype, len(shape), order, flags.writeable, known)
         if isinstance(value, tuple):
             return Tuple(type(value), tuple([self.add(part) for part in value]))
@@ -162,7 +162,7 @@ class Row:
             self.words += _as_word(_as_bytes(value))
             return _FLOAT if isinstance(value, float) else Number(value.dtype.name)
         if isinstance(value, int | np.integer | np.bool_) and -(2**63) <= int(value) < 2**63:
-            if self.lone and type(value) is int and value in (1, self.lone):
+            if type(value) is int and value in self.lone:
                 return Constant(value)
             self.words.append(int(value))
             return _BOOL if type(value) is bool else _INT if isinstance(value, int) else Number(value.dtype.name)

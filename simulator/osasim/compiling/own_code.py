@@ -161,7 +161,7 @@ class Objects(np.ndarray):
 class OwnRow(Row):
     """A row that may hold users' code. `kinds` has the attributes that must be wider than they begin."""
 
-    def __init__(self, lone: int, kinds: dict[tuple[str, str], str]) -> None:
+    def __init__(self, lone: tuple[int, ...], kinds: dict[tuple[str, str], str]) -> None:
         super().__init__(lone)
         self.kinds = kinds
         self._tables: list[tuple[Objects, Any, Any]] = []
@@ -183,7 +183,7 @@ class OwnRow(Row):
         return super().add_other(value)
 
     def _add_each(self, objects: Objects) -> Each:
-        rows, items = OwnRow(False, self.kinds), objects.tolist()
+        rows, items = OwnRow((), self.kinds), objects.tolist()
         if objects.methods:
             layout, table = rows._tabulate(items, objects.methods)
         else:

@@ -54,7 +54,7 @@ def call(function: Callable[..., Any], *arguments: Any) -> Call:
 
 
 class _Pinned:
-    def __init__(self, value: Any, lone: int, kinds: dict[tuple[str, str], str]) -> None:
+    def __init__(self, value: Any, lone: tuple[int, ...], kinds: dict[tuple[str, str], str]) -> None:
         self.value, self.row = value, OwnRow(lone, kinds)
         layout = self.row.add(value)
         self.layout = _numbers.get(layout) or _number(layout)
@@ -78,12 +78,12 @@ def _number(layout: Layout) -> int:
 class Program:
     """`stages[n]` plays the n-th list of calls. The arguments stay shared with Python, and must not be resized.
 
-    `lone` compiles for just so many lanes, which takes longer and runs faster. Without `own_code`, users' code is not
+    `lone` compiles for just those lengths of lanes, which takes longer and runs faster. Without `own_code`, users' code is not
     compiled. `brief` says that stages will be played a row at a time. `notes` has the reason for any other call
     that runs in Python.
     """
 
-    def __init__(self, *stages: Sequence[Call], lone: int = 0, own_code: bool = True, brief: bool = False) -> None:
+    def __init__(self, *stages: Sequence[Call], lone: tuple[int, ...] = (), own_code: bool = True, brief: bool = False) -> None:
         self.notes: list[str] = []
         self._lone, self._own_code = lone, own_code
         self._kinds: dict[tuple[str, str], str] = {}

@@ -35,7 +35,9 @@ class Branches(NamedTuple):
 
 
 class Brancher:
-    def __init__(self, problem: Problem, group: UserGroup, reads_only_rates: bool = False) -> None:
+    def __init__(self, problem: Problem, group: UserGroup, reads_only_rates: bool = False, most_work: float = np.inf) -> None:
+        """`most_work` limits the branches of one slot, times the channels."""
+        self._most_work = most_work
         self.problem, self.told, self.policy = problem, group.problem, group.policy
         sensor, policy = problem.sensor, group.policy
         acks_follow = (problem.feedback == "ack" and not problem.uses_one) or (
@@ -132,6 +134,8 @@ class Brancher:
 
     def _outcomes(self, law: Floats) -> tuple[Integers, Integers, Floats]:
         source, outcome = np.nonzero(law > 0)
+        if len(source) * self.problem.channels > self._most_work:
+            raise TooLargeError("its states multiply too fast")
         require_memory(len(source) * self.problem.channels * 200)
         return source, outcome, law[source, outcome]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from osasim.errors import TooLargeError
 from osasim.evaluation.branching import Brancher
 from osasim.problem import Problem
 from osasim.scenario.listed import UserGroup
@@ -27,13 +28,13 @@ _MOST_WORK_AT_ONCE = MAX_BYTES // 64
 _SPREAD_OVER = 100  # slots, among which the budget is shared when states recur
 
 
-def evaluate(problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget) -> Evaluation:
-    """Raises `UsesChance` for a policy that draws random numbers."""
-    brancher = Brancher(problem, group)
+def evaluate(problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget, bounds: bool = True) -> Evaluation:
+    """Raises `UsesChance` for a policy that draws random numbers. Without `bounds`, only an exact value is of use."""
+    brancher = Brancher(problem, group, most_work=np.inf if bounds else budget.work / min(horizon.slots, 32))
     chance, rows = brancher.start()
     first = brancher.branch(rows[:1], 0)
     per_branch = _WORK_PER_COLUMN * rows.shape[1] + _WORK_PER_OBJECT * brancher.in_python
-    walk = _Walk(brancher, horizon, budget, per_branch * max(len(first.parent), 2), reward_range(problem))
+    walk = _Walk(brancher, horizon, budget, per_branch * max(len(first.parent), 2), reward_range(problem), bounds)
     estimate = None
     if group.policy.stationary:
         value, estimate = walk.as_a_chain(chance, rows)
@@ -50,6 +51,7 @@ class _Walk(NamedTuple):
     budget: Budget
     work_per_state: int
     rewards: tuple[float, float]  # the least and most that any slot can pay
+    bounds: bool
 
     def slot_by_slot(self, mass: Any, rows: Any) -> Value:
         total = covered = 0.0
@@ -122,7 +124,12 @@ class _Walk(NamedTuple):
         """The states that this slot's share of the budget can pay for."""
         work = min(self.budget.work / slots_to_serve, _MOST_WORK_AT_ONCE)
         width = int(max(work / self.work_per_state, 1))
-        return np.arange(len(mass)) if len(mass) <= width else np.sort(np.argpartition(-mass, width)[:width])
+        if len(mass) <= width:
+            return np.arange(len(mass))
+        order = np.argpartition(-mass, width)
+        if not self.bounds and self.horizon.slots < _SPREAD_OVER and mass[order[width:]].sum() > _RARE:
+            raise TooLargeError("its states multiply too fast")
+        return np.sort(order[:width])
 
 
 def _numbered(table: RowTable, rows: Any) -> tuple[RowTable, Any]:

@@ -42,14 +42,15 @@ def quick_values(scenario: Scenario, policies: list[ListedPolicy]) -> dict[str, 
         # Stepping a plain class would make instances that no one asked for.
         by_steps = small and policy.compiled and not (policy.has_instances or policy.learner or random_ties)
         with suppress(InputError):
-            value = policy_value(problem, listed.groups[0], horizon, Budget.of_seconds(_QUICK_SECONDS), by_steps).value
+            budget = Budget.of_seconds(_QUICK_SECONDS)
+            value = policy_value(problem, listed.groups[0], horizon, budget, by_steps, bounds=False).value
             if value.exact:
                 values[listed.label] = float(value.lower)
     return values
 
 
 def policy_value(
-    problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget, by_steps: bool = True
+    problem: Problem, group: UserGroup, horizon: Horizon, budget: Budget, by_steps: bool = True, bounds: bool = True
 ) -> Evaluation:
     """The value that the policy gives of itself, or else the one found by running its steps."""
     policy = group.policy
@@ -58,7 +59,7 @@ def policy_value(
             return known
         if policy.oracle or policy.collision_cap is not None or not by_steps:
             return Evaluation(Value.unknown("it has no closed form"))
-        return evaluate(problem, group, horizon, budget)
+        return evaluate(problem, group, horizon, budget, bounds)
     except TooLargeError as error:
         return Evaluation(Value.unknown(str(error)))
     except UsesChance:

@@ -11,11 +11,14 @@ import numpy as np
 from osasim.channels.models import HiddenChains, Rates
 from osasim.compiling import inline
 from osasim.compiling.steps import Call, call
+from osasim.elementary import indicator
 from osasim.policies.cells import order_of
 from osasim.policies.radio import Radio
 from osasim.schema import Floats, Integers
 from osasim.sensing.outcome import OBSERVED
-from osasim.sensing.sensor import likelihoods
+from osasim.sensing.sensor import Sensor, likelihoods
+
+Four = tuple[float, float, float, float]
 
 _TOGETHER, _STRETCH = 4, 256
 """States that one pass adds up, which spares most of the stores; and cells that stay in the cache between passes."""
@@ -66,44 +69,81 @@ def filter_updates(model: Any, radio: Radio) -> list[Call]:
 
 @inline
 def _update_filter(radio: Radio, hidden: Filter) -> None:
-    for pick in range(len(radio.chosen)):
-        for lane in range(len(radio.slot)):
-            if radio.outcome[pick, lane] & OBSERVED and hidden.chains.kind[radio.chosen[pick, lane]] >= 0:
-                _weigh(radio, hidden, pick, lane)
+    if len(hidden.law) == _TOGETHER:  # Its loops are then unrolled.
+        _weigh_all(radio, hidden, _TOGETHER)
+    else:
+        _weigh_all(radio, hidden, len(hidden.law))
     for stretch in hidden.stretches:
         _predict(hidden, stretch[0], stretch[1], hidden.chains.kind[stretch[2]])
 
 
 @inline
-def _weigh(radio: Radio, hidden: Filter, pick: int, lane: int) -> None:
+def _weigh_all(radio: Radio, hidden: Filter, states: int) -> None:
+    for pick in range(len(radio.chosen)):
+        for lane in range(len(radio.slot)):
+            channel = radio.chosen[pick, lane]
+            if radio.outcome[pick, lane] & OBSERVED and hidden.chains.kind[channel] >= 0:
+                cell = np.uint64(channel * hidden.strides[0] + lane * hidden.strides[1])
+                _weigh(hidden, hidden.law[:states, cell], states, radio.model.sensor, channel, radio.rate[pick, lane])
+
+
+@inline
+def _weigh(hidden: Filter, law: Floats, states: int, sensor: Sensor, channel: Any, seen: float) -> None:
     """Bayes' rule. What the model calls impossible is taken at its word, as after a collision under ACK feedback."""
-    channel, seen = radio.chosen[pick, lane], radio.rate[pick, lane]
-    if_idle, if_busy = likelihoods(radio.model.sensor, channel, seen > 0)
-    kind, evidence, missed = np.uint32(hidden.chains.kind[channel]), hidden.moved[:, 0], hidden.rates.missed[channel]
-    law, rates = (
-        hidden.law[:, np.uint64(channel * hidden.strides[0] + lane * hidden.strides[1])],
-        hidden.chains.rates[kind],
-    )
-    states, total, fitting = hidden.chains.states[kind], 0.0, 0.0
+    kind, (if_idle, if_busy) = np.uint32(hidden.chains.kind[channel]), likelihoods(sensor, channel, seen > 0)
+    rates, if_busy = hidden.chains.rates[kind], if_busy * _fits(seen, hidden.rates.missed[channel])
+    total = 0.0
     for state in range(states):
-        chance, shown = (if_idle, rates[state]) if rates[state] > 0 else (if_busy, missed)
-        evidence[state] = chance * ((seen == 0) | (seen == shown))
-        total, fitting = total + law[state] * evidence[state], fitting + evidence[state]
-    for state in range(states if fitting > 0 else 0):
-        law[state] = law[state] * evidence[state] / total if total > 0 else evidence[state] / fitting
+        total += law[state] * _evidence(seen, rates[state], if_idle, if_busy)
+    if total > 0:
+        for state in range(states):
+            law[state] = law[state] * _evidence(seen, rates[state], if_idle, if_busy) / total
+        return
+    for state in range(hidden.chains.states[kind]):
+        total += _evidence(seen, rates[state], if_idle, if_busy)
+    for state in range(hidden.chains.states[kind] if total > 0 else 0):
+        law[state] = _evidence(seen, rates[state], if_idle, if_busy) / total
+
+
+@inline
+def _fits(seen: float, rate: float) -> float:
+    return indicator((seen == 0) | (seen == rate))
+
+
+@inline
+def _evidence(seen: float, rate: float, if_idle: float, if_busy: float) -> float:
+    return if_idle * _fits(seen, rate) if rate > 0 else if_busy
 
 
 @inline
 def _predict(hidden: Filter, first: int, last: int, kind: int) -> None:
     """Move the law on, and sum it up as P(idle) and the rate to expect if so."""
-    if len(hidden.idle) <= _TOGETHER and last - first == len(hidden.idle):  # A length that may be known when compiled
-        _predict_cells(hidden, 0, len(hidden.idle), kind)
+    if len(hidden.law) > _TOGETHER:
+        _predict_in_passes(hidden, first, last, kind)
+    elif len(hidden.idle) <= _TOGETHER and last - first == len(hidden.idle):  # A length that may be known when compiled
+        _predict_at_once(hidden, 0, len(hidden.idle), kind)
     else:
-        _predict_cells(hidden, first, last, kind)
+        _predict_at_once(hidden, first, last, kind)
 
 
 @inline
-def _predict_cells(hidden: Filter, first: int, last: int, kind: int) -> None:
+def _predict_at_once(hidden: Filter, first: int, last: int, kind: int) -> None:
+    """So few states stay in registers."""
+    law, transitions = hidden.law[:, first:last], hidden.chains.transitions[kind]
+    into = _four(transitions[:, 0], 0), _four(transitions[:, 1], 0), _four(transitions[:, 2], 0), _four(transitions[:, 3], 0)
+    usable, rates = _four(hidden.usable[kind], 0), _four(hidden.chains.rates[kind], 0)
+    idle, quality, own = hidden.idle[first:last], hidden.quality[first:last], hidden.own_quality[first:last]
+    firsts, seconds, thirds, fourths = law[0], law[1], law[2], law[3]
+    for cell in range(len(idle)):
+        now = firsts[cell], seconds[cell], thirds[cell], fourths[cell]
+        moved = _dot(into[0], now), _dot(into[1], now), _dot(into[2], now), _dot(into[3], now)
+        firsts[cell], seconds[cell], thirds[cell], fourths[cell] = moved
+        idle[cell] = _dot(usable, moved)
+        quality[cell] = _quality(own[cell], _dot(rates, moved), idle[cell])
+
+
+@inline
+def _predict_in_passes(hidden: Filter, first: int, last: int, kind: int) -> None:
     law, moved, transitions = (
         hidden.law[:, first:last],
         hidden.moved[:, : last - first],
@@ -120,14 +160,29 @@ def _predict_cells(hidden: Filter, first: int, last: int, kind: int) -> None:
     _weighted_sum(moved, hidden.chains.rates[kind], quality)
     own = hidden.own_quality[first:last]
     for cell in range(len(idle)):
-        quality[cell] = own[cell] * quality[cell] / max(idle[cell], 1e-300)
+        quality[cell] = _quality(own[cell], quality[cell], idle[cell])
 
 
 @inline
 def _weighted_sum(law: Floats, weights: Floats, total: Floats) -> None:
     for state in range(0, len(law), _TOGETHER):
-        one, two, three, four = weights[state], weights[state + 1], weights[state + 2], weights[state + 3]
+        own = _four(weights, state)
         firsts, seconds, thirds, fourths = law[state], law[state + 1], law[state + 2], law[state + 3]
         for cell in range(len(total)):
-            part = one * firsts[cell] + two * seconds[cell] + three * thirds[cell] + four * fourths[cell]
+            part = _dot(own, (firsts[cell], seconds[cell], thirds[cell], fourths[cell]))
             total[cell] = total[cell] + part if state else part
+
+
+@inline
+def _quality(own: float, expected_rate: float, idle: float) -> float:
+    return own * expected_rate / max(idle, 1e-300)
+
+
+@inline
+def _four(row: Floats, first: int) -> Four:
+    return row[first], row[first + 1], row[first + 2], row[first + 3]
+
+
+@inline
+def _dot(one: Four, other: Four) -> float:
+    return one[0] * other[0] + one[1] * other[1] + one[2] * other[2] + one[3] * other[3]

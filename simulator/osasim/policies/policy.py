@@ -22,6 +22,12 @@ def no_memory(radio: Radio) -> tuple[()]:
     return ()
 
 
+def wipe(memory: Any) -> None:
+    """The `reset` of a memory that starts as zeros."""
+    for array in lane_arrays(memory):
+        array.fill(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     """A rule, made ready for one problem.

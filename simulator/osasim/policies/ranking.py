@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling import inline
+from osasim.compiling.vectors import WIDTH, reaching
 from osasim.elementary import guessed, just_above, larger
 from osasim.policies.cells import by_order
 from osasim.policies.marks import all_in, count_marked, list_all_marked, list_marked, mark, nth_marked, set_mark
 from osasim.policies.radio import Radio, draw_below
 from osasim.schema import Floats
-from osasim.streams import uniform
+from osasim.streams import place_among
 
 MOST_RANKS_BY_INSERTION = 9
 _ONE = np.uint64(1)
@@ -136,7 +137,7 @@ def _break_ties(radio: Radio, lane: int, picks: int) -> None:
     for word in range(len(marks) if surplus else 0):
         kept, tied = sure[word, lane], marks[word, lane] ^ sure[word, lane]
         while tied and places:
-            admitted = int(uniform(key, draws) * rivals) < places if by_chance else True
+            admitted = place_among(key, draws, rivals) < places if by_chance else True
             first = tied & (~tied + _ONE)
             kept, tied, places = kept | first * np.uint64(admitted), tied ^ first, places - admitted
             draws, rivals = draws + by_chance, rivals - 1
@@ -165,7 +166,7 @@ def ranked(radio: Radio, score: Floats, lane: int, count: int, rank: int, pivot:
             rank, count, held = rank - count + below, below, 1 - held
         else:
             return pivot
-        pivot = parts[held, int(uniform(np.uint64(rank), count) * count)]
+        pivot = parts[held, place_among(np.uint64(rank), count, count)]
 
 
 @inline
@@ -193,12 +194,16 @@ def _floor_across_lanes(score: Floats, top: Floats, picks: int) -> bool:
 
 
 def _floor_across_channels(score: Floats, top: Floats, picks: int) -> bool:
-    if picks > 3 or len(score) > 100:
+    if picks > 3:
         return False
     for lane in range(top.shape[1]):
-        highest = -np.inf, -np.inf, -np.inf, -np.inf
-        for channel in range(len(score)):
-            highest = _sink(highest[0], highest[1], highest[2], score[channel, lane])
+        highest, whole = (-np.inf, -np.inf, -np.inf, -np.inf), len(score) // WIDTH * WIDTH * (len(score) > 8 * WIDTH)
+        for first in range(0, whole, WIDTH):  # In a long row, few vectors have anything to add.
+            if reaching(score, first, lane, just_above(highest[2])):
+                for channel in range(first, first + WIDTH):
+                    highest = _sink(highest[0], highest[1], highest[2], score[np.uint64(channel), lane])
+        for channel in range(whole, len(score)):
+            highest = _sink(highest[0], highest[1], highest[2], score[np.uint64(channel), lane])
         top[len(top) - 1, lane] = highest[picks - 1]
     return True
 

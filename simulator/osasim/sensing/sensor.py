@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osasim.compiling import inline
+from osasim.elementary import indicator
 from osasim.schema import Floats
 
 
@@ -42,7 +43,7 @@ def make_sensor(false_alarm: Floats, miss: Floats, collision_cap: Floats | None,
 def likelihoods(sensor: Sensor, channel: int, sensed_idle: Any) -> tuple[Any, Any]:
     """P(this observation | idle) and P(this observation | busy)."""
     if_idle, if_busy = sensor.reads_idle_if_idle[channel], sensor.reads_idle_if_busy[channel]
-    busy = 1.0 * (not sensed_idle)  # A branch here would be a toss-up.
+    busy = indicator(not sensed_idle)
     return abs(busy - if_idle), abs(busy - if_busy)
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,10 @@ _FIRST_STRIDE, _STRIDE_SECONDS = 128, 0.3
 def best_width(scenario: Scenario) -> int:
     """How many replications it best runs side by side."""
     states = scenario.band.size * scenario.users.count
-    narrowest = max(1, min(2**20 // states, 16))
+    narrowest = max(1, min(2**20 // states, 16 // scenario.users.count))
     cached = min(_LANE_STATES // states, 128)
     # Setting a batch up takes as long as a million channel-slots, so short runs go wider than the cache.
-    worth_setting_up = min(_BATCH_STATES // (states * scenario.slots), 8 * _LANE_STATES // states, 8192)
+    worth_setting_up = min(_BATCH_STATES // (states * scenario.slots), 2 * _LANE_STATES // scenario.band.size, 2048)
     return max(narrowest, max(cached, worth_setting_up) // 8 * 8)
 
 
@@ -57,7 +58,10 @@ def record_opening(scenario: Scenario, listed: ListedPolicy, replication: int, r
 
 
 class Lanes:
-    """Plays one batch of replications after another. `meters` makes those of a batch, given its size."""
+    """Plays one batch of replications after another. `meters` makes those of a batch, given its size.
+
+    `watch` is shown the choices [slot, pick, lane] soon after they are made, and may raise to give the batch up.
+    """
 
     def __init__(
         self,
@@ -65,12 +69,13 @@ class Lanes:
         policies: Sequence[ListedPolicy],
         own_code: bool = True,
         meters: Callable[[int], Meters] | None = None,
+        watch: Callable[[Any], None] | None = None,
     ) -> None:
         self.scenario, self.policies, self._own_code = scenario, policies, own_code
         self._meters, self._ours = meters or partial(Meters, scenario), is_ours(scenario, policies)
         self._sparse = self._ours and _looks_at_few(scenario, policies)
         self._last: tuple[Words, int, list[Trial]] | None = None
-        self._batches = 0
+        self._batches, self._watch = 0, watch
 
     def run(
         self, replications: range, advance: Callable[[int], None], recordings: Sequence[Recording | None]
@@ -78,7 +83,8 @@ class Lanes:
         """Occupancy does not depend on the policy, so each block is drawn once and played by all."""
         scenario, (words, rows, all_trials) = self.scenario, self._set_up(replications, recordings)
         trials, stopped = dict(enumerate(all_trials)), dict[int, StoppedError]()
-        stride = _FIRST_STRIDE if self._ours else 1
+        stride, growth = (4, 2) if self._watch and not self._batches else (_FIRST_STRIDE if self._ours else 1, 32)
+        self._batches += 1
         for first, last in _in_steps(scenario.slots, rows) if self._sparse else blocks(scenario, replications, words):
             start = first
             while start < last:
@@ -92,9 +98,11 @@ class Lanes:
                     except StoppedError as error:
                         stopped[place] = error
                         del trials[place]
+                    if self._watch:
+                        self._watch(trial.ledger.chosen[start - first : stop - first])
                 advance((stop - start) * len(replications))
                 pace = (stop - start) * _STRIDE_SECONDS / max(time.monotonic() - began, 1e-6)
-                start, stride = stop, int(min(pace, 32 * stride, rows)) + 1
+                start, stride = stop, int(min(pace, growth * stride, rows)) + 1
             for trial in trials.values():
                 trial.meters.add(trial.ledger, last - first)
             if not trials:
@@ -117,7 +125,6 @@ class Lanes:
                 self._last = words, rows, trials
                 for trial in trials:
                     trial.keep_start()
-        self._batches += 1
         for trial in trials:
             trial.meters = self._meters(len(replications))
         return words, rows, trials

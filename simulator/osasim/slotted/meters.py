@@ -5,6 +5,7 @@ on the size of blocks or on the number of lanes.
 """
 
 from abc import ABC, abstractmethod
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def _over_users(by_lane: Any, users: int) -> Any:
     """Along the last axis. Unlike `sum`, this adds in one fixed order."""
     if users == 1:
         return by_lane
-    return by_lane.reshape(*by_lane.shape[:-1], users, -1).cumsum(axis=-2)[..., -1, :].copy()
+    return reduce(np.add, np.split(by_lane, users, axis=-1))
 
 
 class _Sums:
@@ -81,6 +82,7 @@ def _add(
         else:
             for lane in range(len(total)):
                 total[lane] += reward[lane]
+            for lane in range(len(total) if discount < 1 else 0):
                 discounted[lane] += weight * reward[lane]
         if discount < 1:
             weight = weight * discount if weight > 1e-290 else 0.0  # Denormal numbers are slow.
@@ -106,7 +108,7 @@ class Rewards(Meter):
 
     def samples(self) -> Measured:
         total, slots = self.throughput.running[0], self.scenario.slots
-        rewards, discounted = self.reward.running[0], self.reward.running[1]
+        rewards, discounted = self.reward.running[0], self.reward.running[int(self.scenario.discount < 1)]
         throughput, reward, fairness = reward_metrics(self.scenario)
         samples: Measured = {
             throughput: Mean(self.over_users(total) / slots),

@@ -15,15 +15,13 @@ import numpy as np
 
 from osasim.channels.arms import drift, stationary_belief
 from osasim.compiling import kernel
-from osasim.metrics import Measured
 from osasim.metrics.scores import Scores
 from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats, Integers
 from osasim.slotted.lanes import Lanes, is_ours, record_opening
-from osasim.slotted.ledger import Ledger
-from osasim.slotted.meters import Meter, Meters
+from osasim.slotted.meters import Meters
 from osasim.slotted.recording import Recording
 from osasim.slotted.trial import is_large
 
@@ -108,7 +106,9 @@ class NarrowLanes:
 
     def _take_part(self) -> None:
         self.part = part = self.narrowing.part
-        self._lanes = Lanes(part.scenario, [part.listed], meters=partial(_watched, self.narrowing.scenario, part))
+        watch = partial(_watch, part, np.zeros(part.scenario.band.size, np.bool_)) if len(part.witnesses) else None
+        # Metrics have the ranges of the whole band.
+        self._lanes = Lanes(part.scenario, [part.listed], meters=partial(Meters, self.narrowing.scenario), watch=watch)
 
     def run(self, replications: range, advance: Callable[[int], None], recording: Recording | None) -> Scores:
         done = told = 0
@@ -145,25 +145,10 @@ def _part_of(scenario: Scenario, channels: Integers) -> Scenario:
     return part
 
 
-def _watched(whole: Scenario, part: Part, replications: int) -> Meters:
-    """Metrics have the ranges of the whole band."""
-    meters = Meters(whole, replications)
-    meters.meters += [_Witnesses(part, replications)] * (part.scenario is not whole)
-    return meters
-
-
-class _Witnesses(Meter):
-    def __init__(self, part: Part, replications: int) -> None:
-        super().__init__(part.scenario, replications)
-        self.witnesses, self.sensed = part.witnesses, np.zeros(part.scenario.band.size, np.bool_)
-
-    def add(self, ledger: Ledger, rows: int) -> None:
-        _note(ledger.chosen[:rows].ravel(), self.sensed)
-        if self.sensed[self.witnesses].all():
-            raise _TooNarrowError
-
-    def samples(self) -> Measured:
-        return {}
+def _watch(part: Part, sensed: Any, chosen: Any) -> None:
+    _note(chosen.ravel(), sensed)
+    if sensed[part.witnesses].all():
+        raise _TooNarrowError
 
 
 @kernel

@@ -1,7 +1,7 @@
 """One slot on idle and busy channels: their rates, and what a lone radio senses and sends."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from osasim.slotted.access import access
 from osasim.slotted.ledger import Ledger, looks_of
 from osasim.slotted.world import Needs, World, place_rates
 from osasim.streams import Role, Streams, entity_keys, random_bits, uniform
+
+
+class _Detector(NamedTuple):
+    chances: Floats  # a column for each channel, or one if all are alike
+    keys: Any  # [lane]
+    addresses: Integers  # [channel]
+    channels: int  # of the whole band
+    places: Integers  # [lane] scratch
 
 
 def make_spectrum(scenario: Scenario, streams: Streams, words: Words, ledger: Ledger, needs: Needs) -> World:
@@ -51,8 +59,9 @@ def make_spectrum(scenario: Scenario, streams: Streams, words: Words, ledger: Le
         keys = streams.keys(Role.DETECTOR, range(problem.users)).ravel()
         chances = np.array(sensor[:4])
         distinct = chances if np.ptp(chances, axis=1).any() else chances[:, :1].copy()
-        capped, addresses = scenario.sensing.collision_cap is not None, np.asarray(band.addresses)
-        sense.append(call(_detect, distinct, addresses, band.whole_size, keys, capped, ledger, ROW))
+        capped = scenario.sensing.collision_cap is not None
+        detector = _Detector(distinct, keys, np.asarray(band.addresses), band.whole_size, np.zeros(len(keys), np.int64))
+        sense.append(call(_detect, detector, capped, ledger, ROW))
     sense += [call(_keep_silent, ledger, ROW)] * needs.silence
 
     def reveal(radio: Radio) -> list[Call]:
@@ -139,22 +148,20 @@ def _look_at_rates(rate: Floats, ledger: Ledger, row: int) -> None:
 
 
 @inline
-def _detect(
-    chances: Floats, addresses: Integers, channels: int, keys: Any, capped: bool, ledger: Ledger, row: int
-) -> None:
-    """`chances` has a column for each channel, or one if all are alike. Then the loop has a vector's speed."""
-    slot, common = ledger.block_start[0] + row, (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0])
+def _detect(detector: _Detector, capped: bool, ledger: Ledger, row: int) -> None:
+    chances, keys, addresses, channels, places = detector
+    first, common = (ledger.block_start[0] + row) * channels, (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0])
     for pick in range(ledger.chosen.shape[1]):
         chosen, outcome = ledger.chosen[row, pick], ledger.outcome[row, pick]
-        if chances.shape[1] == 1 and not capped:
+        for lane in range(len(chosen)):
+            places[lane] = first + addresses[chosen[lane]]
+        if chances.shape[1] == 1 and not capped:  # Then the loop has a vector's speed.
             for lane in range(len(chosen)):
-                place = slot * channels + addresses[chosen[lane]]
-                outcome[lane] = _detected(common, keys[lane], place, outcome[lane], False)
+                outcome[lane] = _detected(common, keys[lane], places[lane], outcome[lane], False)
             continue
         for lane in range(len(chosen)):
             own = chances[:, min(chosen[lane], chances.shape[1] - 1)]
-            place = slot * channels + addresses[chosen[lane]]
-            outcome[lane] = _detected((own[0], own[1], own[2], own[3]), keys[lane], place, outcome[lane], capped)
+            outcome[lane] = _detected((own[0], own[1], own[2], own[3]), keys[lane], places[lane], outcome[lane], capped)
 
 
 @inline

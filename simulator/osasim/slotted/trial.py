@@ -32,14 +32,18 @@ from osasim.slotted.spectrum import make_spectrum
 from osasim.slotted.world import Needs
 from osasim.streams import Role, Streams
 
-_SHORT_RUN, _FEW_LANES = 10**6, 8
-"""In so few replications, with more slots than that in all, the steps are compiled for that very number and joined."""
+_MANY_LOOKS, _FEW_LANES = 5 * 10**5, 8
+"""In so few replications, with so many looks in all, the steps are compiled for that very number and joined."""
 _SMALL_JOB = 10**7
 
 
-def is_large(scenario: Scenario) -> bool:
-    """A small job is better off with the steps that others have compiled. The numbers are the same either way."""
-    return scenario.slots * scenario.replications * scenario.users.count * (scenario.band.size + 16) > _SMALL_JOB
+def is_large(scenario: Scenario, gain: int = 1) -> bool:
+    """A small job is better off with the steps that others have compiled. The numbers are the same either way.
+
+    `gain` is how many times more than usual is to be had from new ones. A few lanes cost as much as a vector of them.
+    """
+    lanes = max(scenario.replications * scenario.users.count, _FEW_LANES)
+    return gain * scenario.slots * lanes * (scenario.band.size + 16) > _SMALL_JOB
 
 
 def _quickened(scenario: Scenario, group: UserGroup) -> UserGroup:
@@ -53,7 +57,7 @@ def _order(scenario: Scenario, policies: list[Policy], replications: int) -> str
     few_picks = scenario.problem.per_slot * scenario.users.count <= MOST_RANKS_BY_INSERTION
     across = channels >= (12 if lanes < 16 else 256 if lanes >= 64 and few_picks else 64)
     able = all(policy.any_order for policy in policies)
-    return "F" if across and able and is_large(scenario) else "C"
+    return "F" if across and able and is_large(scenario, 10 if lanes < 16 else 1) else "C"
 
 
 def _changeable(value: Any, seen: set[int]) -> Iterator[Any]:
@@ -131,8 +135,9 @@ class Trial:
 
     @cached_property
     def program(self) -> Program:
-        count = self.ledger.replications
-        lone = count * (count <= _FEW_LANES and count * self.scenario.slots > _SHORT_RUN)
+        count, (picks, lanes) = self.ledger.replications, self.ledger.rate.shape
+        few = count <= _FEW_LANES and lanes <= 4 * _FEW_LANES and self.scenario.slots * picks * lanes > _MANY_LOOKS
+        lone = (1, count, lanes) if few else ()
         stages = (self.decide, self.act) if self._split else (self.decide + self.act,)
         return Program(*stages, lone=lone, own_code=self._own_code, brief=self._brief)
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from osasim.compiling import inline
-from osasim.elementary import piece
+from osasim.elementary import indicator, piece
 from osasim.policies.cells import each_cell, filled_like
 from osasim.policies.learning import divergence
 from osasim.policies.radio import Radio
@@ -73,7 +73,7 @@ def make_scale(problem: Problem, exploration: float, from_acks: bool = False) ->
 @inline
 def value_of(scale: Scale, sensed_idle: Any, acked: Any, rate: float, reward: float) -> float:
     if scale.source <= _ACKS:
-        return 1.0 * ((acked if scale.source == _ACKS else sensed_idle) != 0)
+        return indicator(acked if scale.source == _ACKS else sensed_idle)
     seen = reward if scale.source == _REWARD else rate if acked or scale.source == _RATE else 0.0
     return (seen - scale.least) / scale.span
 

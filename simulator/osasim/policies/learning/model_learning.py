@@ -171,7 +171,8 @@ def _learn(revise: Callable[[Settings, Memory, Any, int], None]) -> Step:
                 if radio.outcome[pick, lane] & OBSERVED:
                     # A real value counts as a success with that chance (Agrawal and Goyal 2012).
                     value = value_in_lane(settings.scale, radio, pick, lane)
-                    success = value >= 1 or (value > 0 and draw_uniform(radio.key, radio.draws, lane) < value)
+                    chance = value * (1 - value) > 0
+                    success = draw_uniform(radio.key, radio.draws, lane) < value if chance else value >= 1
                     update_posterior(radio, settings.grid, posterior, pick, lane, success)
                     revise(settings, memory, radio.chosen[pick, lane], lane)
                 guess.looks[radio.chosen[pick, lane], lane] += 1

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from osasim.channels.arms import stationary_belief
 from osasim.compiling import inline
-from osasim.elementary import larger
+from osasim.elementary import indicator, larger
 from osasim.errors import InputError
 from osasim.policies.cells import aligned, filled, filled_like
 from osasim.policies.radio import Radio
@@ -100,7 +100,7 @@ def update_posterior(radio: Radio, grid: Grid, posterior: Posterior, pick: int, 
         far, gap = divmod(gap, short)
     fading, rescale = grid.fading[gap], 1 / posterior.total[channel, lane]
     if grid.sees_states and not far:  # Which spares the divisions.
-        slope, offset = rescale * (2 * success - 1), rescale * (1 - success)
+        slope, offset = rescale * (2 * indicator(success) - 1), rescale * indicator(not success)
         for model in range(side**2):
             prior = grid.stationary[model] + (last - grid.stationary[model]) * fading[model]
             weight[model] = larger(weight[model] * (prior * slope + offset), _NEGLIGIBLE)
@@ -115,7 +115,7 @@ def update_posterior(radio: Radio, grid: Grid, posterior: Posterior, pick: int, 
             filtered[model] = prior * if_idle / evidence - grid.stationary[model]
             weight[model] = larger(weight[model] * evidence * rescale, _NEGLIGIBLE)
     total = _sum_weights(side, weight, posterior.below[:, channel, lane], posterior.below_p11[:, channel, lane])
-    posterior.total[channel, lane], posterior.last_idle[channel, lane] = total, success
+    posterior.total[channel, lane], posterior.last_idle[channel, lane] = total, indicator(success)
     posterior.last_sensed[channel, lane] = radio.slot[lane]
 
 

@@ -24,7 +24,7 @@ from osasim.policies.learning.confidence import (
     set_optimism,
     value_in_lane,
 )
-from osasim.policies.policy import Policy, Step
+from osasim.policies.policy import Policy, Step, wipe
 from osasim.policies.radio import Radio
 from osasim.problem import Problem
 from osasim.schema import Floats, NonNegative
@@ -58,7 +58,7 @@ def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative
 
 def _own_learner(problem: Problem, rate: Rate, scale: Scale, learn: Step) -> Policy:
     return Policy(
-        _score_with(rate), learn, scale, make_estimates, scores=True, any_order=True, **learner_traits(problem)
+        _score_with(rate), learn, scale, make_estimates, wipe, scores=True, any_order=True, **learner_traits(problem)
     )
 
 

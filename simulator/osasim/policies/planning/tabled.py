@@ -50,8 +50,12 @@ def last_at_most(rising: Floats, first: int, end: int, value: float) -> int:
 
 def priority_policy(problem: Problem, table: ArmTable, priority: Floats) -> Policy:
     """Only the order of `priority` [state] matters, so it may hold infinities."""
-    plan = (make_lookup(problem, table), np.unique(priority, return_inverse=True)[1].astype(float))
-    return Policy(_score, plan=plan, scores=True, any_order=True, stationary=True, note=heuristic_note(problem))
+    lookup, rank = make_lookup(problem, table), np.unique(priority, return_inverse=True)[1]
+    traits: Any = {"scores": True, "any_order": True, "stationary": True, "note": heuristic_note(problem)}
+    if lookup.finite and (lookup.last - lookup.first).max() < 8 and rank.max() < 256:
+        states = np.minimum(lookup.first[:, None] + np.arange(8), lookup.last[:, None])
+        return Policy(_score_by_bytes, plan=rank[states].astype(np.uint8).view("<u8").ravel(), **traits)
+    return Policy(_score, plan=(lookup, rank.astype(float)), **traits)
 
 
 @inline
@@ -66,6 +70,21 @@ _prioritise = each_cell(_priority)
 @inline
 def _score(radio: Radio, plan: tuple[Lookup, Floats], memory: Any) -> None:
     _prioritise(radio.score, (radio.belief, plan[0], plan[1]))
+
+
+@inline
+def _byte(facts: tuple[Floats, Any], _: None, channel: int, lane: int) -> float:
+    belief, ranks = facts
+    return float(np.int32(ranks[channel] >> np.uint64(np.uint32(np.int32(belief[channel, lane]) * 8)) & np.uint64(255)))
+
+
+_unpack = each_cell(_byte)
+
+
+@inline
+def _score_by_bytes(radio: Radio, ranks: Any, memory: Any) -> None:
+    """The ranks of a few states fit in a word for each channel. Unlike a lookup, a shift can be vectorised."""
+    _unpack(radio.score, (radio.belief, ranks))
 
 
 def heuristic_note(problem: Problem) -> str:

@@ -25,7 +25,7 @@ from osasim.policies.learning.confidence import (
     set_optimism,
 )
 from osasim.policies.marks import all_in, count_marked, list_marked, mark, nth_marked, set_mark
-from osasim.policies.policy import Policy, Step
+from osasim.policies.policy import Policy, Step, wipe
 from osasim.policies.radio import Radio, draw_below
 from osasim.policies.ranking import find_floor, find_ranked, nth_equal, ranked
 from osasim.problem import Problem
@@ -54,7 +54,7 @@ class Seat(NamedTuple):
 
 def _make_seat(radio: Radio) -> Seat:
     rank, turns = np.zeros((2, len(radio.slot)), np.int64)
-    untried = np.array([[all_in(word, len(radio.score))] for word in range(len(radio.marks))]).repeat(len(rank), axis=1)
+    untried = np.zeros_like(radio.marks)
     return Seat(make_estimates(radio), filled_like(radio.score), untried, np.zeros_like(radio.present), rank, turns)
 
 
@@ -77,6 +77,7 @@ def _policy(problem: Problem, move: Step, index: IndexName, exploration: float |
         _learn,
         plan,
         _make_seat,
+        wipe,
         any_order=move is not _move_by_rank,
         **learner_traits(problem),
     )
@@ -95,6 +96,8 @@ def _rate_and_move(rate: Rate, move: Step) -> Step:
             move(radio, parameters, seat)
         for lane in range(len(seat.turns)):
             if seat.turns[lane] < parameters.opening:
+                for word in range(0 if seat.turns[lane] else len(seat.untried)):
+                    seat.untried[word, lane] = all_in(word, len(radio.score))
                 untried = count_marked(seat.untried, lane)
                 place = draw_below(radio.key, radio.draws, lane, untried)
                 radio.chosen[0, lane] = nth_marked(seat.untried, lane, place) if untried else len(radio.score) - 1
@@ -184,26 +187,18 @@ def _move_within_best(radio: Radio, parameters: Parameters, seat: Seat) -> None:
             cutoff = cutoff if exact else ranked(radio, score, lane, count, parameters.best - 1, own)
             # A channel that has just overtaken this one is less likely to be taken than one that led all along.
             ceiling = np.inf if bumped else seat.earlier_score[chosen[lane], lane]
-            chosen[lane] = _draw_among(radio, seat, lane, cutoff, ceiling)
+            chosen[lane] = _draw_among(radio, seat, lane, count, cutoff, ceiling)
         seat.seated[lane] = parameters.sits and not (bumped or outranked)
     copy_cells(seat.earlier_score, score)
 
 
 @inline
-def _draw_among(radio: Radio, seat: Seat, lane: int, cutoff: float, ceiling: float) -> int:
+def _draw_among(radio: Radio, seat: Seat, lane: int, count: int, cutoff: float, ceiling: float) -> Any:
     """Any of the shortlist that scores at least `cutoff` and, if there is one, scored at most `ceiling` before."""
-    score, earlier, shortlist = (
-        radio.score,
-        seat.earlier_score,
-        radio.model.shortlist[: count_marked(radio.marks, lane)],
-    )
-    leading = risen = 0
-    for channel in shortlist:
-        leading += score[channel, lane] >= cutoff
-        risen += (score[channel, lane] >= cutoff) & (earlier[channel, lane] <= ceiling)
-    place = draw_below(radio.key, radio.draws, lane, risen if risen else leading)
-    drawn = passed = 0
-    for channel in shortlist[:-1]:
-        passed += (score[channel, lane] >= cutoff) & ((earlier[channel, lane] <= ceiling) | (risen == 0))
-        drawn += passed <= place
-    return shortlist[drawn]
+    shortlist, climbers, leading, risen = radio.model.shortlist, radio.model.sorting[0], 0, 0
+    for place in range(count):
+        shortlist[np.uint64(leading)] = climbers[np.uint64(risen)] = channel = shortlist[place]
+        leads = radio.score[channel, lane] >= cutoff
+        leading, risen = leading + leads, risen + (leads & (seat.earlier_score[channel, lane] <= ceiling))
+    drawn = np.uint64(draw_below(radio.key, radio.draws, lane, risen if risen else leading))
+    return np.uint32(climbers[drawn]) if risen else shortlist[drawn]
