@@ -83,7 +83,9 @@ class Program:
     that runs in Python.
     """
 
-    def __init__(self, *stages: Sequence[Call], lone: tuple[int, ...] = (), own_code: bool = True, brief: bool = False) -> None:
+    def __init__(
+        self, *stages: Sequence[Call], lone: tuple[int, ...] = (), own_code: bool = True, brief: bool = False
+    ) -> None:
         self.notes: list[str] = []
         self._lone, self._own_code = lone, own_code
         self._kinds: dict[tuple[str, str], str] = {}

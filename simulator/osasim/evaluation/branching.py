@@ -35,7 +35,9 @@ class Branches(NamedTuple):
 
 
 class Brancher:
-    def __init__(self, problem: Problem, group: UserGroup, reads_only_rates: bool = False, most_work: float = np.inf) -> None:
+    def __init__(
+        self, problem: Problem, group: UserGroup, reads_only_rates: bool = False, most_work: float = np.inf
+    ) -> None:
         """`most_work` limits the branches of one slot, times the channels."""
         self._most_work = most_work
         self.problem, self.told, self.policy = problem, group.problem, group.policy

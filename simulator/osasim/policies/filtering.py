@@ -130,7 +130,12 @@ def _predict(hidden: Filter, first: int, last: int, kind: int) -> None:
 def _predict_at_once(hidden: Filter, first: int, last: int, kind: int) -> None:
     """So few states stay in registers."""
     law, transitions = hidden.law[:, first:last], hidden.chains.transitions[kind]
-    into = _four(transitions[:, 0], 0), _four(transitions[:, 1], 0), _four(transitions[:, 2], 0), _four(transitions[:, 3], 0)
+    into = (
+        _four(transitions[:, 0], 0),
+        _four(transitions[:, 1], 0),
+        _four(transitions[:, 2], 0),
+        _four(transitions[:, 3], 0),
+    )
     usable, rates = _four(hidden.usable[kind], 0), _four(hidden.chains.rates[kind], 0)
     idle, quality, own = hidden.idle[first:last], hidden.quality[first:last], hidden.own_quality[first:last]
     firsts, seconds, thirds, fourths = law[0], law[1], law[2], law[3]

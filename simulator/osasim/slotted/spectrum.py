@@ -150,7 +150,10 @@ def _look_at_rates(rate: Floats, ledger: Ledger, row: int) -> None:
 @inline
 def _detect(detector: _Detector, capped: bool, ledger: Ledger, row: int) -> None:
     chances, keys, addresses, channels, places = detector
-    first, common = (ledger.block_start[0] + row) * channels, (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0])
+    first, common = (
+        (ledger.block_start[0] + row) * channels,
+        (chances[0, 0], chances[1, 0], chances[2, 0], chances[3, 0]),
+    )
     for pick in range(ledger.chosen.shape[1]):
         chosen, outcome = ledger.chosen[row, pick], ledger.outcome[row, pick]
         for lane in range(len(chosen)):
