@@ -52,7 +52,7 @@ def test_a_long_lone_replication_has_the_numbers_of_one_among_others(monkeypatch
         "slots": 300,
     }
     together = compiled_run(**tables, replications=3).query("replication == 0")
-    monkeypatch.setattr("osasim.slotted.trial._SHORT_RUN", 0)
+    monkeypatch.setattr("osasim.slotted.trial._MANY_LOOKS", 0)
     assert compiled_run(**tables, replications=1).to_dict("list") == together.to_dict("list")
 
 

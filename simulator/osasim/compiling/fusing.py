@@ -36,7 +36,7 @@ def sources_of(rows: Sequence[Row | None]) -> Sources:
         if not any(other != span and other[0] < span[1] and span[0] < other[1] for other in spans.values()):
             firsts.setdefault(span, source)
     return tuple(
-        row and tuple(firsts.get(spans.get((number, place), (0, 0))) for place in range(len(row.words)))
+        tuple(firsts.get(spans.get((number, place), (0, 0))) for place in range(len(row.words))) if row else None
         for number, row in enumerate(rows)
     )
 

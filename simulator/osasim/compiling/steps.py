@@ -78,9 +78,9 @@ def _number(layout: Layout) -> int:
 class Program:
     """`stages[n]` plays the n-th list of calls. The arguments stay shared with Python, and must not be resized.
 
-    `lone` compiles for just those lengths of lanes, which takes longer and runs faster. Without `own_code`, users' code is not
-    compiled. `brief` says that stages will be played a row at a time. `notes` has the reason for any other call
-    that runs in Python.
+    `lone` compiles for just those numbers of lanes, which takes longer and runs faster. Without `own_code`, users' code
+    is not compiled. `brief` says that stages will be played a row at a time. `notes` has the reason for any other
+    call that runs in Python.
     """
 
     def __init__(

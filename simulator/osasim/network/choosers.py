@@ -21,7 +21,7 @@ STAGES = 3
 _SCRATCH: Any = None  # Such arrays need no saving.
 
 
-def choosers(net: Net, scenario: Scenario, group: UserGroup, **options: bool) -> list["Chooser"]:
+def choosers(net: Net, scenario: Scenario, group: UserGroup, **options: Any) -> list["Chooser"]:
     """Users share one where their policy's memory is a few plain arrays."""
     policy = group.policy
     shares = policy.compiled and not (policy.has_instances or policy.memory_bytes)
@@ -33,7 +33,7 @@ class Chooser:
     """If it is `shared`, each user's lane is kept as a row of words, and is copied in when that user is asked."""
 
     def __init__(
-        self, net: Net, scenario: Scenario, group: UserGroup, users: list[int], shared: bool, options: dict[str, bool]
+        self, net: Net, scenario: Scenario, group: UserGroup, users: list[int], shared: bool, options: dict[str, Any]
     ) -> None:
         self.net, self.scenario, self.group, self.users = net, scenario, group, users
         self.shared, self._options = shared, options
@@ -51,7 +51,9 @@ class Chooser:
             row = np.dtype([(str(place), each.dtype, each.shape[:-1]) for place, each in enumerate(lanes)], align=True)
             self._saved, current, self._seated = np.zeros(len(self.users), row), np.zeros(1, row), np.zeros(1, np.int64)
             lone, memory = _with_lanes(state, (current[name].reshape(*row[name].shape, 1) for name in row.names or ()))
-            lone = lone._replace(**{name: getattr(radio, name)[:, :1].copy() for name in ("score", "top", "marks")})
+            lone = lone._replace(
+                **{name: getattr(radio, name)[:, :1].copy() for name in ("score", "top", "marks", "sure")}
+            )
             rows = np.searchsorted(self.users, range(self.users[-1] + 1))
             saved = self._saved.view(np.int64).reshape(len(self.users), -1)
             self._made = self._program(

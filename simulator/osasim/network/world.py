@@ -90,7 +90,7 @@ class World:
 
     def _seat_policies(self, listed: ListedPolicy, stage: int) -> int:
         scenario, stations, self._choosers = self.scenario, self.net.stations, []
-        lone = rough_events(scenario) > _LONG_RUN
+        lone = (1,) * (rough_events(scenario) > _LONG_RUN)
         for group in listed.groups:
             policy = group.policy
             has_choice = scenario.band.size > 1 or policy.is_open or policy.may_be_silent or policy.power

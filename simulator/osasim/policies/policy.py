@@ -54,7 +54,7 @@ class Policy:
     """The channels with the highest scores are sensed, under the scenario's rule for ties."""
     any_order: bool = False
     """Its steps are as quick on [channel, lane] arrays in Fortran order: see `osasim.policies.cells`."""
-    tabulated: Callable[[], "Policy | None"] | None = None
+    quicker: Callable[[], "Policy | None"] | None = None
     """Makes a policy with the same choices, which is quicker in a long run that skips no slot."""
     uses_beliefs: bool = True
     uses_rewards: bool = False

@@ -80,12 +80,21 @@ def chooser(per_slot: int) -> Any:
 
 @inline
 def select_best(radio: Radio, score: Floats, top: Floats, chosen: Any) -> None:
-    """`top` has `SPARE_RANKS` more rows than `chosen`.
+    """`top` has `SPARE_RANKS` more rows than `chosen`."""
+    if find_cutoff(radio, score, top, len(chosen)):
+        for lane in range(top.shape[1]):
+            _break_ties(radio, lane, len(chosen))
+    list_all_marked(radio.marks, chosen)
 
-    Channels above a ceiling are in, and those below a floor are out. For a few picks both are the exact cutoff. For
-    many they lie either side of the last slot's, and only the channels between them are looked at one by one.
+
+@inline
+def find_cutoff(radio: Radio, score: Floats, top: Floats, picks: int) -> bool:
+    """Put the least of the best scores in the last row of `top`, and mark the channels that reach it.
+
+    If it says that there may be ties, `radio.sure` has those above it. For many picks it looks one by one only at the
+    channels that lie near the last slot's cutoff.
     """
-    picks, marks, sure = len(chosen), radio.marks, radio.sure
+    marks, sure = radio.marks, radio.sure
     cutoff, slack, bound = top[len(top) - 1], top[len(top) - 2], top[len(top) - 3]
     exact = find_floor(score, top, picks)
     for lane in range(len(bound)):
@@ -98,12 +107,10 @@ def select_best(radio: Radio, score: Floats, top: Floats, chosen: Any) -> None:
         for lane in range(len(bound)):
             bound[lane] = just_above(cutoff[lane] if exact else cutoff[lane] + slack[lane])
         mark(score, bound, sure)
-        for lane in range(len(bound)):
-            holds = count_marked(sure, lane) < picks <= count_marked(marks, lane)
-            if not exact and (slack[lane] or not holds):
+        for lane in range(0 if exact else len(bound)):
+            if slack[lane] or not count_marked(sure, lane) < picks <= count_marked(marks, lane):
                 _close_in(radio, score, lane, picks, cutoff, slack)
-            _break_ties(radio, lane, picks)
-    list_all_marked(marks, chosen)
+    return tied
 
 
 @inline

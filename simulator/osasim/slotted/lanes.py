@@ -54,7 +54,11 @@ def record_opening(scenario: Scenario, listed: ListedPolicy, replication: int, r
     """For a run that leaves out some of what a recording holds."""
     opening = scenario.fresh(given_slots=len(recording.reward), given_replications=1)
     vars(opening).update(band=scenario.band, problem=scenario.problem)
-    run_lanes(opening, [listed], range(replication, replication + 1), lambda slots: None, [recording])
+    replications, (words, rows) = range(replication, replication + 1), block_for(opening, 1)
+    trial = Trial(opening, listed, replications, words, rows, recording=recording)
+    for first, last in blocks(opening, replications, words):
+        trial.ledger.block_start[0] = first
+        trial.play(first, last)
 
 
 class Lanes:

@@ -20,6 +20,7 @@ from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats, Integers
+from osasim.sensing.sensor import Sensor
 from osasim.slotted.lanes import Lanes, is_ours, record_opening
 from osasim.slotted.meters import Meters
 from osasim.slotted.recording import Recording
@@ -134,7 +135,7 @@ def _of_channels(problem: Problem, channels: Integers) -> Problem:
     return replace(
         problem,
         model=problem.model.of_channels(channels),  # type: ignore[attr-defined]
-        sensor=problem.sensor._make(each[channels] for each in problem.sensor),
+        sensor=Sensor(*(each[channels] for each in problem.sensor)),
         quality=None if problem.quality is None else problem.quality[:, channels],
     )
 

@@ -47,8 +47,8 @@ def is_large(scenario: Scenario, gain: int = 1) -> bool:
 
 
 def _quickened(scenario: Scenario, group: UserGroup) -> UserGroup:
-    worth_it = group.policy.tabulated and is_large(scenario)
-    return group._replace(policy=(worth_it and group.policy.tabulated()) or group.policy)  # type: ignore[misc]
+    worth_it = group.policy.quicker and is_large(scenario, 3)
+    return group._replace(policy=(worth_it and group.policy.quicker()) or group.policy)  # type: ignore[misc]
 
 
 def _order(scenario: Scenario, policies: list[Policy], replications: int) -> str:

@@ -192,20 +192,26 @@ Facts = tuple[Estimates, Scale, Floats, Any]
 
 
 @inline
-def _scale_of(facts: Facts, channel: int) -> tuple[float, float]:
+def scale_of(facts: tuple[Any, ...], channel: int) -> tuple[float, float]:
     return facts[1].slope[channel], facts[1].floor[channel]
+
+
+@inline
+def worth_of(scale: Scale, own: tuple[float, float], upper: float, width: float, quality: float) -> float:
+    """`own` is the channel's slope and floor."""
+    value = worth(own[0], own[1], upper, quality_beside(scale, quality))
+    return value if width > 0 else np.inf
 
 
 def _rating_by(bound: Callable[[float, float, float], float]) -> Callable[..., None]:
     @inline
     def index(facts: Facts, own: tuple[float, float], channel: int, learner: int) -> float:
-        (estimates, scale, score, quality), (slope, floor) = facts, own
+        estimates, scale, score, quality = facts
         width, optimism = estimates.width[channel, learner], estimates.optimism[learner]
         upper = bound(estimates.mean[channel, learner], width * optimism, score[channel, learner])
-        value = worth(slope, floor, upper, quality_beside(scale, quality[channel, learner]))
-        return value if width > 0 else np.inf
+        return worth_of(scale, own, upper, width, quality[channel, learner])
 
-    return each_cell(index, _scale_of)
+    return each_cell(index, scale_of)
 
 
 @inline
@@ -219,6 +225,26 @@ _by_hoeffding = _rating_by(inline(lambda mean, radius, score: hoeffding_bound(me
 @inline
 def rate_by_hoeffding(estimates: Estimates, scale: Scale, score: Floats, quality: Any) -> None:
     _by_hoeffding(score, (estimates, scale, score, quality))
+
+
+@inline
+def _bare_index(estimates: Estimates, _: None, channel: int, learner: int) -> float:
+    width = estimates.width[channel, learner]
+    upper = hoeffding_bound(estimates.mean[channel, learner], width * estimates.optimism[learner])
+    return upper if width > 0 else np.inf
+
+
+_by_bare_index = each_cell(_bare_index)
+
+
+@inline
+def rate_unscaled(estimates: Estimates, scale: Scale, score: Floats, quality: Any) -> None:
+    _by_bare_index(score, estimates)
+
+
+def is_unscaled(problem: Problem, rate: Rate, scale: Scale) -> bool:
+    """Whether `rate_unscaled`, which reads half as much, gives the same scores."""
+    return rate is rate_by_hoeffding and problem.quality is None and (scale.slope == 1).all() and not scale.floor.any()
 
 
 def _pass_of(step: Callable[[float, float, float], float]) -> Callable[..., None]:
@@ -243,3 +269,18 @@ def rate_by_divergence(estimates: Estimates, scale: Scale, score: Floats, qualit
     for _ in range(divergence.STEPS):
         _improve(score, facts)
     _by_divergence(score, facts)
+
+
+_by_novelty = each_cell(inline(lambda width, _, channel, lane: 0.0 if width[channel, lane] > 0 else np.inf))
+
+
+@inline
+def scored_untried(radio: Radio, estimates: Estimates) -> bool:
+    """While every lane has untried channels enough, any finite score will do for the others. Says whether it was so."""
+    latest = 0
+    for slot in radio.slot:
+        latest = max(latest, slot)
+    enough = (latest + 1) * len(radio.chosen) <= len(radio.score)
+    if enough:
+        _by_novelty(radio.score, estimates.width)
+    return enough

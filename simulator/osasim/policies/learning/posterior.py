@@ -88,7 +88,7 @@ def make_posterior(radio: Radio, grid: Grid) -> Posterior:
 @inline
 def update_posterior(radio: Radio, grid: Grid, posterior: Posterior, pick: int, lane: int, success: bool) -> None:
     """Take in one observation."""
-    channel, side, short = np.int64(radio.chosen[pick, lane]), len(grid.side), len(grid.fading) - 1
+    channel, side, short = int(np.int64(radio.chosen[pick, lane])), len(grid.side), len(grid.fading) - 1
     weight = posterior.weight[:, channel, lane]
     filtered, last = posterior.filtered[:, 0 if grid.sees_states else channel, lane], posterior.last_idle[channel, lane]
     gap, far = radio.slot[lane] - posterior.last_sensed[channel, lane], 0

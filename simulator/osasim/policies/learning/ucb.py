@@ -1,7 +1,7 @@
 """Sensing the channels with the highest upper confidence bounds."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +16,17 @@ from osasim.policies.learning.confidence import (
     add_observations,
     add_sample,
     add_samples,
+    is_unscaled,
     learner_traits,
     make_estimates,
     optimism_after,
-    rate_by_hoeffding,
+    rate_unscaled,
     rating,
+    scored_untried,
     set_optimism,
     value_in_lane,
 )
+from osasim.policies.learning.contenders import learn_limits, make_limits, score_contenders
 from osasim.policies.policy import Policy, Step, wipe
 from osasim.policies.radio import Radio
 from osasim.problem import Problem
@@ -44,7 +47,12 @@ def kl_ucb(problem: Problem, exploration: NonNegative | None = None) -> Policy:
 
     The index is the largest q with n kl(mean, q) <= c ln t, where c is `exploration`, by default 1.
     """
-    return _own_learner(problem, *rating(problem, "kl-ucb", exploration), add_observations)
+    policy = _own_learner(problem, *rating(problem, "kl-ucb", exploration), add_observations)
+    if problem.channels < 4 * problem.per_slot + 4:
+        return policy
+    return replace(
+        policy, quicker=partial(replace, policy, choose=score_contenders, learn=learn_limits, memory=make_limits)
+    )
 
 
 def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
@@ -52,35 +60,25 @@ def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative
 
     `index` is "ucb" or "kl-ucb", and `exploration` is that index's constant. So too for the other multi-user learners.
     """
-    learner = _own_learner(problem, *rating(problem, index, exploration, from_acks=True), _learn_from_acks)
-    return replace(learner, uses_acks=True)
+    return _own_learner(problem, *rating(problem, index, exploration, from_acks=True), _learn_from_acks)
 
 
 def _own_learner(problem: Problem, rate: Rate, scale: Scale, learn: Step) -> Policy:
-    return Policy(
-        _score_with(rate), learn, scale, make_estimates, wipe, scores=True, any_order=True, **learner_traits(problem)
-    )
+    traits = {"scores": True, "any_order": True, "uses_acks": learn is _learn_from_acks} | learner_traits(problem)
+    policy = Policy(_score_with(rate), learn, scale, make_estimates, wipe, **traits)
+    bare = partial(replace, policy, choose=_score_with(rate_unscaled))
+    return replace(policy, quicker=bare) if is_unscaled(problem, rate, scale) else policy
 
 
 @cache
 def _score_with(rate: Rate) -> Step:
     @inline
     def score(radio: Radio, scale: Scale, estimates: Estimates) -> None:
-        set_optimism(radio, estimates, scale)
-        rate(estimates, scale, radio.score, radio.quality)
+        if not scored_untried(radio, estimates):
+            set_optimism(radio, estimates, scale)
+            rate(estimates, scale, radio.score, radio.quality)
 
-    @inline
-    def score_when_needed(radio: Radio, scale: Scale, estimates: Estimates) -> None:
-        """While every lane has untried channels enough, any finite score will do for the others."""
-        latest = 0
-        for slot in radio.slot:
-            latest = max(latest, slot)
-        if (latest + 1) * len(radio.chosen) <= len(radio.score):
-            rate_by_hoeffding(estimates, scale, radio.score, radio.quality)
-        else:
-            score(radio, scale, estimates)
-
-    return score if rate is rate_by_hoeffding else score_when_needed
+    return score
 
 
 @inline

@@ -48,7 +48,7 @@ def _by_index(problem: Problem) -> Policy:
     policy = Policy(
         _score_by_index, plan=ladder, scores=True, stationary=True, note=note, index=index, remade=_by_index
     )
-    return replace(policy, tabulated=cache(partial(by_age, policy, problem)))
+    return replace(policy, quicker=cache(partial(by_age, policy, problem)))
 
 
 def _index(problem: Problem, beliefs: Floats) -> Floats:

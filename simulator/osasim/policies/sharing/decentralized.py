@@ -4,7 +4,8 @@ M is the number of users. The defaults are those that reproduce the regret table
 which follows its author's code; `variant = "printed"` gives the algorithms as Besson and Kaufmann (2018) print them.
 """
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,8 +20,10 @@ from osasim.policies.learning.confidence import (
     Rate,
     Scale,
     add_observations,
+    is_unscaled,
     learner_traits,
     make_estimates,
+    rate_unscaled,
     rating,
     set_optimism,
 )
@@ -72,7 +75,7 @@ def _policy(problem: Problem, move: Step, index: IndexName, exploration: float |
     require_flag(problem)
     rate, scale = rating(problem, index, exploration)
     plan = Parameters(scale, min(problem.users, problem.channels), **parameters)
-    return Policy(
+    policy = Policy(
         _rate_and_move(rate, move),
         _learn,
         plan,
@@ -81,6 +84,8 @@ def _policy(problem: Problem, move: Step, index: IndexName, exploration: float |
         any_order=move is not _move_by_rank,
         **learner_traits(problem),
     )
+    bare = partial(replace, policy, choose=_rate_and_move(rate_unscaled, move))
+    return replace(policy, quicker=bare) if is_unscaled(problem, rate, scale) else policy
 
 
 @cache
