@@ -13,7 +13,7 @@ from numba.extending import lower_builtin, type_callable
 from osasim.compiling import inline
 
 _ONE, _FRACTION, _HALF_ROOT = np.uint64(0x3FF0 << 48), np.uint64(2**52 - 1), np.uint64(0x3FE6A09E667F3BCD)
-_SHIFT = np.uint64(52)
+_SHIFT, _SMALL = np.uint64(52), np.float64(2.0**-12).view(np.uint64)
 _ROUNDER = 1.5 * 2.0**52
 """Adding it rounds a number, and leaves that integer in the lowest bits."""
 
@@ -53,7 +53,7 @@ def exp(number: float) -> float:
 def fraction(bits: Any) -> float:
     """The highest 53 of 64 bits as a number in [0, 1). Most vector units cannot convert so long an integer."""
     high = np.uint64(bits >> np.uint64(12) | _ONE).view(np.float64) - 1
-    return high + (2.0**-53 if bits & np.uint64(2**11) else 0.0)
+    return high + (np.uint64(bits & np.uint64(2**11) | _SMALL).view(np.float64) - 2.0**-12)
 
 
 @inline

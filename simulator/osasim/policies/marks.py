@@ -90,10 +90,20 @@ def nth_marked(marks: Any, lane: int, place: int) -> int:
     word = 0
     while word < len(marks) - 1 and count_ones(marks[word, lane]) <= place:
         place, word = place - count_ones(marks[word, lane]), word + 1
-    bits = marks[word, lane]
-    for _ in range(place):
-        bits &= bits - _ONE
-    return word * _WORD + lowest_one(bits)
+    channel = 0
+    for step in range(6):  # Bisection, since a loop of unknown length ends in a wrong guess.
+        half = _WORD >> step + 1
+        below = count_ones(marks[word, lane] << np.uint64(_WORD - channel - half))
+        channel += half * (below <= place)
+    return word * _WORD + channel
+
+
+@inline
+def first_marked(marks: Any, lane: int) -> int:
+    word = 0
+    while word < len(marks) - 1 and not marks[word, lane]:
+        word += 1
+    return word * _WORD + lowest_one(marks[word, lane])
 
 
 @inline

@@ -8,7 +8,7 @@ from osasim.compiling import inline
 from osasim.compiling.vectors import WIDTH, reaching
 from osasim.elementary import guessed, just_above, larger
 from osasim.policies.cells import by_order
-from osasim.policies.marks import all_in, count_marked, list_all_marked, list_marked, mark, nth_marked, set_mark
+from osasim.policies.marks import all_in, count_marked, first_marked, list_all_marked, list_marked, mark, nth_marked
 from osasim.policies.radio import Radio, draw_below
 from osasim.schema import Floats
 from osasim.streams import place_among
@@ -48,7 +48,7 @@ def _lead_across_channels(score: Floats, best: Floats, chosen: Any, marks: Any, 
         best[lane] = highest
     mark(score, best, marks)
     for lane in range(len(best)):
-        chosen[lane] = nth_marked(marks, lane, 0)
+        chosen[lane] = first_marked(marks, lane)
 
 
 _lead = by_order(_lead_across_lanes, _lead_across_channels)
@@ -94,42 +94,40 @@ def find_cutoff(radio: Radio, score: Floats, top: Floats, picks: int) -> bool:
     If it says that there may be ties, `radio.sure` has those above it. For many picks it looks one by one only at the
     channels that lie near the last slot's cutoff.
     """
-    marks, sure = radio.marks, radio.sure
-    cutoff, slack, bound = top[len(top) - 1], top[len(top) - 2], top[len(top) - 3]
-    exact = find_floor(score, top, picks)
-    for lane in range(len(bound)):
-        bound[lane] = cutoff[lane] if exact else cutoff[lane] - slack[lane]
-    mark(score, bound, marks)
-    tied = not exact
-    for lane in range(len(bound)):
-        tied |= count_marked(marks, lane) > picks
-    if tied:
+    marks, sure, cutoff, slack = radio.marks, radio.sure, top[len(top) - 1], top[len(top) - 2]
+    settled = find_floor(score, top, picks)
+    while True:
+        bound, tied, exact = top[len(top) - 3], not settled, settled
+        for lane in range(len(bound)):
+            bound[lane] = cutoff[lane] if exact else cutoff[lane] - slack[lane]
+        mark(score, bound, marks)
+        for lane in range(len(bound)):
+            tied |= count_marked(marks, lane) > picks
+        if not tied:
+            return False
         for lane in range(len(bound)):
             bound[lane] = just_above(cutoff[lane] if exact else cutoff[lane] + slack[lane])
         mark(score, bound, sure)
         for lane in range(0 if exact else len(bound)):
             if slack[lane] or not count_marked(sure, lane) < picks <= count_marked(marks, lane):
                 _close_in(radio, score, lane, picks, cutoff, slack)
-    return tied
+                settled = True
+        if settled == exact:
+            return True
 
 
 @inline
 def _close_in(radio: Radio, score: Floats, lane: int, picks: int, cutoff: Floats, slack: Floats) -> None:
-    """Find the cutoff. Then `radio.sure` has the channels above it, and `radio.marks` those at it too."""
+    """Find the cutoff among the channels that are sure, marked or neither. It overwrites the marks."""
     marks, sure, shortlist = radio.marks, radio.sure, radio.model.shortlist
-    rose, fell = count_marked(sure, lane) >= picks, count_marked(marks, lane) < picks
+    above, reaching_floor = count_marked(sure, lane), count_marked(marks, lane)
+    rose, fell = above >= picks, reaching_floor < picks
     for word in range(len(marks)):
         high, middle = sure[word, lane], marks[word, lane]
-        sure[word, lane] = np.uint64(0) if rose else middle if fell else high
-        marks[word, lane] = (high if rose else all_in(word, len(score)) if fell else middle) ^ sure[word, lane]
-    count = count_marked(marks, lane)
+        marks[word, lane] = high if rose else middle ^ (all_in(word, len(score)) if fell else high)
+    count, rank = count_marked(marks, lane), picks - 1 - (0 if rose else reaching_floor if fell else above)
     list_marked(marks, lane, shortlist)
-    found = ranked(radio, score, lane, count, picks - 1 - count_marked(sure, lane), cutoff[lane])
-    for word in range(len(marks)):
-        marks[word, lane] = sure[word, lane]
-    for channel in shortlist[:count]:
-        set_mark(sure, channel, lane, score[channel, lane] > found)
-        set_mark(marks, channel, lane, score[channel, lane] >= found)
+    found = ranked(radio, score, lane, count, rank, score[shortlist[count // 2], lane])
     # The slack is half as much again as a move that it missed, and then ever less.
     wanted = 1.5 * abs(found - cutoff[lane]) if rose or fell else slack[lane] * (found != cutoff[lane]) * 0.98
     cutoff[lane], slack[lane] = found, wanted if wanted < np.inf else 0.0

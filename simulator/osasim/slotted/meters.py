@@ -5,7 +5,7 @@ on the size of blocks or on the number of lanes.
 """
 
 from abc import ABC, abstractmethod
-from functools import reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,19 @@ def _over_users(by_lane: Any, users: int) -> Any:
     """Along the last axis. Unlike `sum`, this adds in one fixed order."""
     if users == 1:
         return by_lane
-    return reduce(np.add, np.split(by_lane, users, axis=-1))
+    by_user = by_lane.reshape(-1, users, by_lane.shape[-1] // users).astype(float, copy=False)
+    total = np.empty((len(by_user), by_user.shape[-1]))
+    _add_users(by_user, total)
+    return total.reshape(*by_lane.shape[:-1], -1)
+
+
+@kernel
+def _add_users(by_user: Floats, total: Floats) -> None:
+    for row in range(len(total)):
+        for user in range(by_user.shape[1]):
+            for replication in range(total.shape[1]):
+                own = by_user[row, user, replication]
+                total[row, replication] = total[row, replication] + own if user else own
 
 
 class _Sums:
@@ -125,8 +137,13 @@ class Rewards(Meter):
             jain = np.divide(self.over_users(total) ** 2, squares, np.ones_like(squares), where=squares > 0)
             samples[fairness] = Mean(jain)
             each = throughput._replace(low=throughput.low / users, high=throughput.high / users)
-            samples |= {each.of_user(user): Mean(own / slots) for user, own in enumerate(self.by_user(total))}
+            samples.update(zip(_of_each_user(each, users), map(Mean, self.by_user(total) / slots), strict=True))
         return samples
+
+
+@lru_cache(maxsize=4)
+def _of_each_user(metric: Metric, users: int) -> list[Metric]:
+    return [*map(metric.of_user, range(users))]
 
 
 class _FlagCount(Meter):

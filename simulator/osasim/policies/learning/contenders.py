@@ -5,7 +5,7 @@ last q that was found is a lower limit, and the line through it an upper one. A 
 enough lower ones keeps that as its score, and the choices are exactly those of the full calculation.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from osasim.policies.learning.confidence import (
 from osasim.policies.marks import count_marked, list_marked, mark
 from osasim.policies.radio import Radio
 from osasim.policies.ranking import find_cutoff
-from osasim.schema import Floats, Integers
+from osasim.schema import Floats
 
 _RELATIVE, _ABSOLUTE = 1e-4, 1e-7
 """Margins, far above the error of `divergence`."""
@@ -37,7 +37,7 @@ class Limits(NamedTuple):
     least: Floats  # [channel, lane] the lower limit
     growth: Floats  # [channel, lane] of the upper limit with the square of the optimism
     top: Floats  # [rank, lane] for `find_cutoff`
-    cells: Integers  # [channel, lane or place in the batch, place] of those that wait to be worked out
+    cells: Any  # [channel, lane or place in the batch, place] of those that wait to be worked out
     batch: Floats  # [mean, radius or 1 - q, place]
 
 

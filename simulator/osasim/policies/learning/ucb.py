@@ -64,7 +64,7 @@ def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative
 
 
 def _own_learner(problem: Problem, rate: Rate, scale: Scale, learn: Step) -> Policy:
-    traits = {"scores": True, "any_order": True, "uses_acks": learn is _learn_from_acks} | learner_traits(problem)
+    traits: Any = {"scores": True, "any_order": True, "uses_acks": learn is _learn_from_acks} | learner_traits(problem)
     policy = Policy(_score_with(rate), learn, scale, make_estimates, wipe, **traits)
     bare = partial(replace, policy, choose=_score_with(rate_unscaled))
     return replace(policy, quicker=bare) if is_unscaled(problem, rate, scale) else policy
