@@ -1,6 +1,7 @@
 """However a run is laid out for speed, its numbers are those of the plainest layout."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 import osasim
 from osasim import Scenario, elementary
+from osasim.compiling import inline
+from osasim.policies.planning.myopic import myopic
 from osasim.slotted import lanes, trial
 from osasim.slotted.lanes import block_for
 from osasim.streams import random_bits, uniform
@@ -96,6 +99,19 @@ def test_leaving_dominated_channels_out_changes_no_number(tables, monkeypatch):
     experiment = quick_and_plain({"policies": "myopic"} | tables, monkeypatch)
     assert len(experiment.narrowings) == len(experiment.policies)
     assert all(each.leaves_some_out for each in experiment.narrowings.values())
+
+
+@inline
+def last_is_best(radio, plan, memory):
+    for channel in range(len(radio.score)):
+        radio.score[channel, :] = channel
+
+
+def test_a_built_in_policy_with_a_step_of_ones_own_loses_its_shortcuts(monkeypatch):
+    def changed(problem):
+        return replace(myopic(problem), choose=last_is_best)
+
+    quick_and_plain({"channels": MARKOV, "policies": [changed]}, monkeypatch)
 
 
 def test_a_policy_that_needs_every_channel_gets_them(monkeypatch):

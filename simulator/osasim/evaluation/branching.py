@@ -13,7 +13,7 @@ from osasim.compiling.steps import Call, Program, StoppedError
 from osasim.errors import TooLargeError
 from osasim.evaluation.state_index import StateIndex, UsesChance
 from osasim.evaluation.true_arms import ScalarStates, true_arms
-from osasim.policies.radio import NO_CHANNEL, Radio, lane_arrays, take_lanes
+from osasim.policies.radio import NO_CHANNEL, Radio, as_one_user, lane_arrays, take_lanes
 from osasim.problem import Problem
 from osasim.scenario.listed import UserGroup
 from osasim.schema import Floats, Integers
@@ -87,8 +87,7 @@ class Brancher:
         source, odds, truth = self._spread(self.arms.moved(truth[:, parent], picked, seen), picked)
         parent, chance, seen, picked = parent[source], chance[source] * odds, seen[:, source], picked[:, source]
 
-        radio, memory = take_lanes(radio, parent), self._take_memory(memory, parent)
-        radio = radio._replace(model=radio.model._replace(replications=len(parent)))
+        radio, memory = as_one_user(take_lanes(radio, parent)), self._take_memory(memory, parent)
         lost = (seen == LOST) & tells_losses(self.problem)
         heard = np.where(lost, FAILURE, seen).clip(max=SUCCESS)
         radio.outcome[:] = np.array([SENSED, SEEN_BUSY, SEEN_IDLE & ~IDLE])[heard] | lost * SENT
@@ -169,4 +168,4 @@ class Brancher:
             numbers = octets[:, taken : (taken := taken + width)].copy().view(stored).T.reshape(array.shape)
             array[:] = self._index.copies(numbers) if array.dtype == object else numbers
         radio.slot[:] = slot
-        return truth, radio._replace(model=radio.model._replace(replications=len(rows))), memory
+        return truth, as_one_user(radio), memory

@@ -10,7 +10,7 @@ from osasim.compiling import inline
 from osasim.compiling.steps import ROW, Call, Program, call
 from osasim.network.state import Net
 from osasim.policies.beliefs import update_beliefs
-from osasim.policies.radio import Radio, RadioModel, tick
+from osasim.policies.radio import Radio, RadioModel, as_one_user, tick
 from osasim.scenario import Scenario
 from osasim.scenario.listed import UserGroup
 from osasim.schema import Floats, Integers
@@ -18,7 +18,7 @@ from osasim.sensing.outcome import ACKED, SENSED_IDLE
 
 STAGES = 3
 """The first choice; learning and a later choice; and deciding whether to send."""
-_SCRATCH: Any = None  # Such arrays need no saving.
+_SCRATCH = "score", "top", "marks", "sure"  # Such arrays need no saving.
 
 
 def choosers(net: Net, scenario: Scenario, group: UserGroup, **options: Any) -> list["Chooser"]:
@@ -46,14 +46,12 @@ class Chooser:
         memory = self.group.policy.memory(radio)
         if not self.shared:
             return self._program(radio, memory, [])
-        lanes = list(_lanes(state := (radio._replace(score=_SCRATCH, top=_SCRATCH, marks=_SCRATCH), memory)))
+        lanes = list(_lanes(state := (radio._replace(**dict[str, Any].fromkeys(_SCRATCH)), memory)))
         if self._saved is None:
             row = np.dtype([(str(place), each.dtype, each.shape[:-1]) for place, each in enumerate(lanes)], align=True)
             self._saved, current, self._seated = np.zeros(len(self.users), row), np.zeros(1, row), np.zeros(1, np.int64)
             lone, memory = _with_lanes(state, (current[name].reshape(*row[name].shape, 1) for name in row.names or ()))
-            lone = lone._replace(
-                **{name: getattr(radio, name)[:, :1].copy() for name in ("score", "top", "marks", "sure")}
-            )
+            lone = as_one_user(lone._replace(**{name: getattr(radio, name)[:, :1].copy() for name in _SCRATCH}))
             rows = np.searchsorted(self.users, range(self.users[-1] + 1))
             saved = self._saved.view(np.int64).reshape(len(self.users), -1)
             self._made = self._program(

@@ -53,7 +53,11 @@ def build(source: Any, problem: Problem, given: dict[str, Any]) -> Policy:
     if "problem" not in (names := argument_names(source)):
         return index_policy(own_function(source, False, _ADD_RANDOM), names, problem, parameters)
     policy = source(problem=problem, **parameters)
-    if source in BUILT_IN.values() or not policy.compiled:
+    if source in BUILT_IN.values():
+        return policy
+    # It may be one of ours with other steps, for which the shortcuts no longer hold.
+    policy = replace(policy, quicker=None, remade=None, reset=None)
+    if not policy.compiled:
         return policy
     choose, learn = frozen_steps(policy.choose, policy.learn)
     return replace(policy, choose=choose if policy.scores else _checked(choose), learn=learn, plans=True)

@@ -122,6 +122,11 @@ def take_lanes(state: Lanes, lanes: Integers) -> Lanes:
     return getattr(type(state), "_make", tuple)(fields)  # type: ignore[return-value]
 
 
+def as_one_user(radio: Radio) -> Radio:
+    """After its lanes were replaced, tell its model that they are one user's."""
+    return radio._replace(model=radio.model._replace(members=radio.model.members[:1], replications=len(radio.slot)))
+
+
 def lane_arrays(memory: tuple[Any, ...]) -> Iterator[Any]:
     for field in memory:
         yield from lane_arrays(field) if _nests(field) else [field]

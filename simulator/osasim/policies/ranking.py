@@ -17,30 +17,34 @@ MOST_RANKS_BY_INSERTION = 9
 _ONE = np.uint64(1)
 
 
-def _lead_across_lanes(score: Floats, best: Floats, chosen: Any, marks: Any, marking: bool) -> None:
-    last = len(score) - 1
+def _lead_across_lanes(score: Floats, top: Floats, chosen: Any, marks: Any, marking: bool) -> None:
+    # A channel's number is as wide as its score here, so that one comparison serves both.
+    best, leading, last = top[0], top[1], len(score) - 1
     for lane in range(len(best)):
-        best[lane], chosen[lane] = score[0, lane], 0
+        best[lane], leading[lane] = score[0, lane], 0
     # Three channels to a pass spare most of the stores. Comparing the last one again changes nothing.
     for first in range(1, last + 1, 3):
         second, third = min(first + 1, last), min(first + 2, last)
         firsts, seconds, thirds = score[first], score[second], score[third]
         for lane in range(len(best)):
-            leader = best[lane], chosen[lane]
+            leader = best[lane], leading[lane]
             leader = _better(leader, firsts[lane], first)
             leader = _better(leader, seconds[lane], second)
-            best[lane], chosen[lane] = _better(leader, thirds[lane], third)
+            best[lane], leading[lane] = _better(leader, thirds[lane], third)
+    for lane in range(len(best)):
+        chosen[lane] = np.int32(leading[lane])
     if marking:
         mark(score, best, marks)
 
 
 @inline
-def _better(leader: tuple[float, Any], score: float, channel: int) -> tuple[float, Any]:
+def _better(leader: tuple[float, float], score: float, channel: int) -> tuple[float, float]:
     ahead = score > leader[0]
-    return score if ahead else leader[0], np.uint32(channel) if ahead else leader[1]
+    return score if ahead else leader[0], float(channel) if ahead else leader[1]
 
 
-def _lead_across_channels(score: Floats, best: Floats, chosen: Any, marks: Any, marking: bool) -> None:
+def _lead_across_channels(score: Floats, top: Floats, chosen: Any, marks: Any, marking: bool) -> None:
+    best = top[0]
     for lane in range(len(best)):
         highest = -np.inf
         for channel in range(len(score)):
@@ -58,9 +62,14 @@ _lead = by_order(_lead_across_lanes, _lead_across_channels)
 @inline
 def choose_one_best(radio: Radio) -> None:
     """`choose_best` for one pick, without the cost of compiling the general case."""
-    chosen, best, last = radio.chosen[0], radio.top[0], radio.chosen[0, 0]
-    _lead(radio.score, best, chosen, radio.marks, radio.model.random_ties)
-    for lane in range(len(best) if radio.model.random_ties else 0):
+    select_one_best(radio, radio.score)
+
+
+@inline
+def select_one_best(radio: Radio, score: Floats) -> None:
+    chosen, last = radio.chosen[0], radio.chosen[0, 0]
+    _lead(score, radio.top, chosen, radio.marks, radio.model.random_ties)
+    for lane in range(len(chosen) if radio.model.random_ties else 0):
         tied = count_marked(radio.marks, lane)
         if tied > 1:
             chosen[lane] = nth_marked(radio.marks, lane, draw_below(radio.key, radio.draws, lane, tied))

@@ -1,7 +1,7 @@
 """Sensing whatever looks best for the coming slot."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from osasim.compiling import inline
@@ -12,6 +12,7 @@ from osasim.policies.planning.age import AgeMyopic, age_policy
 from osasim.policies.planning.best_set import best_set_policy, ranking_finds_best_set
 from osasim.policies.policy import Policy, Step
 from osasim.policies.radio import Radio
+from osasim.policies.ranking import select_best, select_one_best
 from osasim.policies.scored import score_by
 from osasim.problem import Problem
 from osasim.schema import Floats
@@ -38,7 +39,23 @@ def by_reward(problem: Problem) -> Policy:
     """Rank the channels by what each would earn on its own."""
     index = (lambda beliefs: beliefs * problem.reward_if_idle) if problem.markov else None
     traits: Any = {"scores": True, "any_order": True, "chain_free": True, "stationary": True}
-    return Policy(score_by(reward_reader(problem)), index=index, remade=by_reward, **traits)
+    policy = Policy(score_by(reward_reader(problem)), index=index, remade=by_reward, **traits)
+    if not problem.markov or problem.quality is not None or problem.switching_cost:
+        return policy
+    choose = _sense_likeliest if problem.per_slot == 1 else _sense_several_likeliest
+    unit = (problem.model.arms.reward_slope == 1).all() and (problem.sensor.send_if_idle == 1).all()
+    return replace(policy, quicker=partial(replace, policy, choose=choose, scores=False)) if unit else policy
+
+
+@inline
+def _sense_likeliest(radio: Radio, plan: Any, memory: Any) -> None:
+    """Where every look at an idle channel earns 1, the beliefs are the scores."""
+    select_one_best(radio, radio.belief)
+
+
+@inline
+def _sense_several_likeliest(radio: Radio, plan: Any, memory: Any) -> None:
+    select_best(radio, radio.belief, radio.top, radio.chosen)
 
 
 def myopic_value(problem: Problem, horizon: Horizon, budget: Budget) -> Evaluation | None:
@@ -60,7 +77,14 @@ def genie(problem: Problem) -> Policy:
     note = "; ".join(filter(None, ["an oracle: it sees the true states", overflow_note(problem)]))
     if problem.users == 1:
         return replace(
-            myopic(problem), oracle=True, any_order=False, myopic=False, index=None, value=_genie_value, note=note
+            myopic(problem),
+            oracle=True,
+            any_order=False,
+            quicker=None,
+            myopic=False,
+            index=None,
+            value=_genie_value,
+            note=note,
         )
     assign, terms = assigner(problem, problem.switching_cost)
     plan, choose = (problem.reward_if_idle, terms), _assign_idle(assign)
