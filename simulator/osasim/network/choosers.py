@@ -18,7 +18,7 @@ from osasim.sensing.outcome import ACKED, SENSED_IDLE
 
 STAGES = 3
 """The first choice; learning and a later choice; and deciding whether to send."""
-_SCRATCH = "score", "top", "marks", "sure"  # Such arrays need no saving.
+_NO_SCRATCH: dict[str, Any] = dict.fromkeys(("score", "top", "marks", "sure"))  # Such arrays need no saving.
 
 
 def choosers(net: Net, scenario: Scenario, group: UserGroup, **options: Any) -> list["Chooser"]:
@@ -46,12 +46,12 @@ class Chooser:
         memory = self.group.policy.memory(radio)
         if not self.shared:
             return self._program(radio, memory, [])
-        lanes = list(_lanes(state := (radio._replace(**dict[str, Any].fromkeys(_SCRATCH)), memory)))
+        lanes = list(_lanes(state := (radio._replace(**_NO_SCRATCH), memory)))
         if self._saved is None:
             row = np.dtype([(str(place), each.dtype, each.shape[:-1]) for place, each in enumerate(lanes)], align=True)
             self._saved, current, self._seated = np.zeros(len(self.users), row), np.zeros(1, row), np.zeros(1, np.int64)
             lone, memory = _with_lanes(state, (current[name].reshape(*row[name].shape, 1) for name in row.names or ()))
-            lone = as_one_user(lone._replace(**{name: getattr(radio, name)[:, :1].copy() for name in _SCRATCH}))
+            lone = as_one_user(lone._replace(**{name: getattr(radio, name)[:, :1].copy() for name in _NO_SCRATCH}))
             rows = np.searchsorted(self.users, range(self.users[-1] + 1))
             saved = self._saved.view(np.int64).reshape(len(self.users), -1)
             self._made = self._program(

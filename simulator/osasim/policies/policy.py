@@ -56,6 +56,8 @@ class Policy:
     """Its steps are as quick on [channel, lane] arrays in Fortran order: see `osasim.policies.cells`."""
     quicker: Callable[[], "Policy | None"] | None = None
     """Makes a policy with the same choices, which is quicker in a long run that skips no slot."""
+    quicker_by: int = 1
+    """How many times more that saves than usual, so that it is worth compiling for a shorter run."""
     uses_beliefs: bool = True
     uses_rewards: bool = False
     """It reads `radio.reward` or `radio.rate`."""

@@ -9,7 +9,7 @@ from osasim.policies.beliefs import belief_updates
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats
-from osasim.sensing.outcome import ACKED, SENSED, seen_rate
+from osasim.sensing.outcome import ACKED, OBSERVED, SENSED, seen_rate
 from osasim.slotted.recording import Recording
 
 _SLOTS, _CHANNELS, _POLICIES = 40, 10, 12
@@ -47,7 +47,9 @@ def beliefs(scenario: Scenario, listed: ListedPolicy, recording: Recording) -> F
         return (rate > 0).astype(float) if group.policy.oracle else rate
     radio, believed = group.radio(scenario.seed, range(1), [0]), np.zeros_like(rate)
     rates = group.problem.model.rates  # type: ignore[attr-defined]
-    (update,) = Program(belief_updates(group.problem, radio)).stages
+    # The run itself has most likely compiled that step already.
+    certain = group.problem.perfect_sensing and group.problem.users == 1 and (recording.outcome & OBSERVED).all()
+    (update,) = Program(belief_updates(group.problem, radio, bool(certain))).stages
     for slot, (chosen, outcome) in enumerate(zip(recording.chosen[:, 0, 0], recording.outcome[:, 0, 0], strict=True)):
         believed[slot], radio.chosen[:, 0], radio.outcome[:, 0] = radio.belief[:, 0], chosen, outcome
         if rates:

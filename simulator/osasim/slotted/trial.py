@@ -47,7 +47,7 @@ def is_large(scenario: Scenario, gain: int = 1) -> bool:
 
 
 def _quickened(scenario: Scenario, group: UserGroup) -> UserGroup:
-    worth_it = group.policy.quicker and is_large(scenario, 3)
+    worth_it = group.policy.quicker and is_large(scenario, group.policy.quicker_by)
     return group._replace(policy=(worth_it and group.policy.quicker()) or group.policy)  # type: ignore[misc]
 
 

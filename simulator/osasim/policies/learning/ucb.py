@@ -20,6 +20,7 @@ from osasim.policies.learning.confidence import (
     learner_traits,
     make_estimates,
     optimism_after,
+    rate_by_hoeffding,
     rate_unscaled,
     rating,
     scored_untried,
@@ -50,9 +51,8 @@ def kl_ucb(problem: Problem, exploration: NonNegative | None = None) -> Policy:
     policy = _own_learner(problem, *rating(problem, "kl-ucb", exploration), add_observations)
     if problem.channels < 4 * problem.per_slot + 4:
         return policy
-    return replace(
-        policy, quicker=partial(replace, policy, choose=score_contenders, learn=learn_limits, memory=make_limits)
-    )
+    twin = partial(replace, policy, choose=score_contenders, learn=learn_limits, memory=make_limits)
+    return replace(policy, quicker=twin, quicker_by=4)
 
 
 def selfish(problem: Problem, index: IndexName = "ucb", exploration: NonNegative | None = None) -> Policy:
@@ -74,11 +74,15 @@ def _own_learner(problem: Problem, rate: Rate, scale: Scale, learn: Step) -> Pol
 def _score_with(rate: Rate) -> Step:
     @inline
     def score(radio: Radio, scale: Scale, estimates: Estimates) -> None:
-        if not scored_untried(radio, estimates):
-            set_optimism(radio, estimates, scale)
-            rate(estimates, scale, radio.score, radio.quality)
+        set_optimism(radio, estimates, scale)
+        rate(estimates, scale, radio.score, radio.quality)
 
-    return score
+    @inline
+    def score_when_needed(radio: Radio, scale: Scale, estimates: Estimates) -> None:
+        if not scored_untried(radio, estimates):
+            score(radio, scale, estimates)
+
+    return score if rate is rate_by_hoeffding else score_when_needed  # Every first run compiles that one.
 
 
 @inline
