@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from osasim.channels.arms import FiniteArms
-from osasim.solvers.long_run import expected_visits, generator, long_run
+from osasim.solvers.long_run import generator, long_run
+from osasim.solvers.sparse_chains import by_action
+from osasim.solvers.visits import expected_visits
 
 _SPARE_STEPS = 200
 _ROUNDING = 2e-15
@@ -26,9 +28,11 @@ class FiniteDemand:
     def __init__(self, arms: FiniteArms, discount: Any, rounding: Any = _ROUNDING) -> None:
         self.arms, self.discount, self.rounding = arms, discount, rounding
         self.infinity = type(rounding)("inf")
-        self.change = discount * generator(arms.transitions[:, 1] - arms.transitions[:, 0])
+        self.resting, self.playing = by_action(arms.transitions)
+        self.change = generator(self.playing - self.resting) * discount
         self.spread = abs(self.change)
         self.real = np.arange(arms.rewards.shape[-1]) < arms.states[:, None]
+        self.stationary: Any = np.zeros_like(arms.rewards)
         self.follow(arms.rewards[:, 1] > arms.rewards[:, 0])
 
     def __call__(self, price: float) -> tuple[float, float]:
@@ -56,19 +60,19 @@ class FiniteDemand:
 
     def follow(self, active: Any) -> None:
         """Evaluate the policy that plays in those states."""
-        transitions, rewards, discount, self.active = self.arms.transitions, self.arms.rewards, self.discount, active
-        moves = np.where(active[..., None], transitions[:, 1], transitions[:, 0])
+        rewards, discount, self.active = self.arms.rewards, self.discount, active
+        moves = self.playing * active[..., None] + self.resting * ~active[..., None]
         income = np.stack([np.where(active, rewards[:, 1], rewards[:, 0]), active], axis=-1)
         if discount < 1:
-            self.visits = visits = expected_visits(discount * moves, np.full(active.shape, 1 - discount))
+            self.visits = visits = expected_visits(moves * discount, np.full(active.shape, 1 - discount))
             self.rate = (1 - discount) * (visits @ income)
-            self.bias, self.lost = visits @ (income - self.rate[:, :1]), np.zeros(len(moves), moves.dtype)
+            self.bias, self.lost = visits @ (income - self.rate[:, :1]), np.zeros(len(active), moves.dtype)
             self.size = visits @ abs(income - self.rate[:, :1])
             return
-        visits, self.absorption, self.stationary = long_run(moves)
+        total, self.absorption, self.stationary = long_run(moves, self.stationary.sum(axis=1))
         self.gains = self.stationary @ income
         self.rate = self.absorption @ self.gains
-        self.bias, self.size = visits @ (income - self.rate), visits @ (abs(income) + abs(self.rate))
+        self.bias, self.size = total(income - self.rate), total(abs(income) + abs(self.rate))
         self.lost = (1 - self.absorption.sum(axis=-1)).max(axis=1).clip(0)
 
     def time_shares(self, start: Any) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 
 from osasim.errors import InputError
 from osasim.schema import Floats
-from osasim.solvers.long_run import as_written, expected_visits, generator
+from osasim.solvers.long_run import as_written, generator
+from osasim.solvers.visits import expected_visits
 
 _DIGITS = 300
 _LEAK = Decimal("1e-80")
