@@ -94,12 +94,17 @@ def test_arms_are_slow_without_any_unlikely_move():
     assert osasim.relaxation({"channels": two_wells(40, 0.25)})["value"][0] == pytest.approx(2 * 21 / 26, abs=1e-12)
 
 
+def queue(states, ups):
+    walks = np.array([np.eye(states, k=1) * up + np.eye(states, k=-1) * (1 - up) for up in ups])
+    walks += np.eye(states) * (1 - walks.sum(axis=-1, keepdims=True))
+    return walks, np.array([-np.arange(states) / states] * 2)
+
+
 def test_a_long_queue_that_the_budget_cannot_keep_short():
     # Service is worth a play at either end, and no policy crosses between them in less than an age.
     states, length = 200, np.arange(200)
-    walks = np.array([np.eye(states, k=1) * up + np.eye(states, k=-1) * (1 - up) for up in (0.9, 0.3)])
-    walks += np.eye(states) * (1 - walks.sum(axis=-1, keepdims=True))
-    table = osasim.relaxation({"channels": finite(walks, [-length / states] * 2, count=3)})
+    walks, rewards = queue(states, (0.9, 0.3))
+    table = osasim.relaxation({"channels": finite(walks, rewards, count=3)})
     occupancy = table[["passive", "active"]].to_numpy().T
     assert np.einsum("as,ast->t", occupancy, walks) == pytest.approx(occupancy.sum(axis=0), rel=1e-9, abs=0)
     assert occupancy.sum(axis=1) == pytest.approx([2 / 3, 1 / 3])
@@ -132,3 +137,73 @@ def test_markov_channels_too_slow_for_the_programme_are_refused():
         osasim.relaxation({"channels": channels})
     discounted = {"channels": channels, "discount": 0.9}
     assert osasim.relaxation(discounted)["value"][0] == pytest.approx(osasim.bound(discounted, True)["bound"][0])
+
+
+@pytest.mark.parametrize("states", [60, 200])
+def test_the_bound_of_an_overloaded_queue_is_its_exact_optimum(states):
+    ups, cost = np.array([Fraction(9, 10), Fraction(3, 10)]), exactly(np.arange(states)) / states
+
+    def served(first, end):
+        """The reward and plays by detailed balance, the chances of going up, and the stationary weights."""
+        played = np.isin(range(states), range(first, end))
+        up = ups[played * 1]
+        law = np.cumprod([Fraction(1), *up[:-1] / (1 - up[1:])])
+        return -cost @ law / law.sum(), law[played].sum() / law.sum(), up, law
+
+    policies = (served(2, end) for end in range(states + 1))
+    (low, few, *_), (high, many, up, law) = next(
+        pair for pair in itertools.pairwise(policies) if pair[1][1] >= Fraction(1, 3)
+    )
+    price = (high - low) / (many - few)
+    gain = high - price * many
+    # No action improves on this policy at that price, so no mixture of any policies beats that of these two.
+    excess = gain + cost + price * (up == ups[1])
+    rises = np.cumsum(law * excess)[:-1] / (law * up)[:-1]
+    for action in (0, 1):
+        ahead = ups[action] * np.append(rises, 0) - (1 - ups[action]) * np.append(0, rises)
+        assert (ahead - cost - price * action <= gain).all()
+
+    found = osasim.bound({"channels": finite(*queue(states, ups.astype(float)), count=3)}, infinite=True)
+    assert -1e-12 <= found["bound"][0] - float(3 * gain + price) <= 1e-9
+
+
+@pytest.mark.parametrize("sizes", [(1e-2, 1e-11, 1e-12), (1e-2, 1e-8, 1e-30)], ids=str)
+@pytest.mark.parametrize("seed", range(15))
+def test_the_bound_of_stiff_arms_is_the_best_mixture_of_policies(seed, sizes):
+    transitions, rewards = stiff_arm(np.random.default_rng(seed), sizes)
+    found = osasim.bound({"channels": finite(transitions, rewards, count=3)}, infinite=True)["bound"][0] / 3
+    excess = found - best_mixture(transitions, rewards, Fraction(1, 3), LEAK, False)
+    assert -1e-12 <= excess <= 1e-9 * abs(rewards).max()
+
+
+@pytest.mark.parametrize("discount", [1, 0.9])
+@pytest.mark.parametrize("seed", range(4))
+def test_large_sparse_arms_are_solved_as_dense_ones_are(seed, discount, monkeypatch):
+    rng, arms = np.random.default_rng(seed), []
+    for states in (120, 100):  # Two kinds, each with several closed classes and unlikely moves.
+        moves = np.zeros((2, states, states))
+        np.put_along_axis(moves, rng.integers(states, size=(2, states, 3)), [1, 0.5, 1e-11], axis=-1)
+        moves[:, :3] = np.eye(states)[:3]
+        moves /= moves.sum(axis=-1, keepdims=True)
+        arms.append(finite(moves, rng.random((2, states)), count=2, start=[5, 6]))
+    scenario = osasim.load({"channels": arms, "discount": discount})
+    dense = osasim.relaxation(scenario), osasim.bound(scenario, infinite=True)
+    monkeypatch.setattr("osasim.solvers.sparse_chains._MOST_DENSE", 0)
+    columns = ["passive", "active", "rho", "value"]
+    assert osasim.relaxation(scenario)[columns].to_numpy() == pytest.approx(dense[0][columns].to_numpy(), 1e-9, 0)
+    assert osasim.bound(scenario, infinite=True)["bound"][0] == pytest.approx(dense[1]["bound"][0], rel=1e-9)
+
+
+def test_a_long_sparse_queue_keeps_the_digits_of_its_rarest_states():
+    table = osasim.relaxation({"channels": finite(*queue(450, (0.5, 0.3)), count=1)})
+    assert table["active"].to_numpy() == pytest.approx(4 / 7 * (3 / 7) ** np.arange(450), rel=1e-11, abs=0)
+
+
+def test_a_queue_too_slow_for_doubles_has_a_bound_but_no_false_optimum():
+    # Some policies take over 1e200 slots to cross it. Numbered from the full end, the search meets those.
+    walks, rewards = queue(410, (0.999, 0.1))
+    optimum = osasim.relaxation({"channels": finite(walks, rewards, count=3)})["value"][0]
+    mirrored = {"channels": finite(walks[:, ::-1, ::-1], rewards[:, ::-1], count=3)}
+    assert osasim.bound(mirrored, infinite=True)["bound"][0] == pytest.approx(optimum, abs=1e-8)
+    with pytest.raises(TooLargeError, match="take so long to mix"):
+        osasim.relaxation(mirrored)

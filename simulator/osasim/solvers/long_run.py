@@ -27,12 +27,13 @@ class LongRun(NamedTuple):
     stationary: Floats  # [chain, class, state]; all 0 for a class that only another chain has
 
 
-def long_run(transitions: Any, often: Any = 0) -> LongRun:
-    """`transitions` is [chain, state, next state]. A good guess of how `often` each state is visited halves the work."""
+def long_run(transitions: Any) -> LongRun:
+    """`transitions` is [chain, state, next state]."""
     closed, label = _closed_classes(transitions)
+    often = np.zeros(label.shape)
     leak: Any = _LEAK if transitions.dtype == float else Decimal(0)
     for _ in range(2):
-        anchor = _highest_of_each(label, np.broadcast_to(often, label.shape)) & closed
+        anchor = closed & _highest_of_each(label, often)
         others, classes = ~anchor[..., None], np.flatnonzero(anchor.any(axis=0))
         visits = expected_visits(transitions * others, anchor + leak)
         anchors = anchor[:, None] & (classes[:, None] == np.arange(label.shape[1]))  # [chain, class, state]

@@ -50,7 +50,7 @@ class _Factors:
     second: Any
 
     @property
-    def T(self) -> "_Factors":  # noqa: N802
+    def T(self) -> "_Factors":
         return _Factors(self.gone, self.kept, self.first, self.returning.T, self.entering.T, self.second.T)
 
     def __matmul__(self, columns: Floats) -> Floats:

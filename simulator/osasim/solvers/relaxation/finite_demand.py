@@ -1,7 +1,6 @@
 """Finite arms on their own for ever, when every play costs a price.
 
-Policy iteration runs on all kinds at once, from the policy that was best at the last price. Any advantage that it
-leaves untaken is added to the earnings, so they are never too low.
+Policy iteration runs on all kinds at once, from the policy that was best at the last price.
 """
 
 from typing import Any
@@ -32,31 +31,30 @@ class FiniteDemand:
         self.change = generator(self.playing - self.resting) * discount
         self.spread = abs(self.change)
         self.real = np.arange(arms.rewards.shape[-1]) < arms.states[:, None]
-        self.stationary: Any = np.zeros_like(arms.rewards)
         self.follow(arms.rewards[:, 1] > arms.rewards[:, 0])
-
-    def __call__(self, price: float) -> tuple[float, float]:
-        """All arms' best earnings net of the price, and their plays."""
-        arms, doubt = self.arms, self.improve(price)
-        rate = self.rate[arms.kind, arms.start.astype(int)]
-        earnings = rate @ [1, -price] + doubt[arms.kind]
-        best = np.where(self.real[:, None], arms.rewards - [[0], [price]], -np.inf).max(axis=2)
-        # No arm earns more than its best reward, which is all that is known if rounding hides the advantages.
-        most, plays = best.max(axis=1)[arms.kind], best.argmax(axis=1)[arms.kind]
-        return np.minimum(earnings, most).sum(), np.where(earnings <= most, rate[:, 1], plays).sum()
 
     def improve(self, price: Any) -> Any:
         """Follow the best policy at the price. Returns, for each kind, the most that another may earn beyond it."""
+        tried = set()  # Rounding may send the iteration round in a circle.
         for steps_left in range(_SPARE_STEPS + 2 * self.active.shape[1], -1, -1):
             advantage, drift, noise = self.switching(price)
             advantage = np.where(
                 drift > 0, self.infinity, np.where((drift < 0) | ~self.real, -self.infinity, advantage)
             )
-            if not (steps_left and (wrong := advantage > noise).any()):
+            if not (steps_left and (wrong := advantage > noise).any()) or self.active.tobytes() in tried:
                 break
+            tried.add(self.active.tobytes())
             self.follow(self.active ^ np.where((drift > 0).any(axis=1, keepdims=True), drift > 0, wrong))
         paid = self.arms.rewards - [[0], [price]]
-        return (advantage + noise).max(axis=1).clip(0) + 2 * self.lost * abs(paid).max()
+        return (advantage + noise).max(axis=1).clip(0) + 2 * self.lost.max(axis=1) * abs(paid).max()
+
+    def most_earned(self, price: Any, doubt: Any) -> Any:
+        """By all arms from their starts, net of the price, given the `doubt` that `improve` left."""
+        arms = self.arms
+        earnings = self.rate[arms.kind, arms.start.astype(int)] @ np.array([1, -price]) + doubt[arms.kind]
+        # No arm earns more than its best reward, which is all that is known if rounding hides the advantages.
+        best = np.where(self.real[:, None], arms.rewards - [[0], [price]], -self.infinity).max(axis=(1, 2))[arms.kind]
+        return np.where(earnings < best, earnings, best).sum()
 
     def follow(self, active: Any) -> None:
         """Evaluate the policy that plays in those states."""
@@ -66,14 +64,14 @@ class FiniteDemand:
         if discount < 1:
             self.visits = visits = expected_visits(moves * discount, np.full(active.shape, 1 - discount))
             self.rate = (1 - discount) * (visits @ income)
-            self.bias, self.lost = visits @ (income - self.rate[:, :1]), np.zeros(len(active), moves.dtype)
+            self.bias, self.lost = visits @ (income - self.rate[:, :1]), np.zeros(active.shape, moves.dtype)
             self.size = visits @ abs(income - self.rate[:, :1])
             return
-        total, self.absorption, self.stationary = long_run(moves, self.stationary.sum(axis=1))
+        total, self.absorption, self.stationary = long_run(moves)
         self.gains = self.stationary @ income
         self.rate = self.absorption @ self.gains
         self.bias, self.size = total(income - self.rate), total(abs(income) + abs(self.rate))
-        self.lost = (1 - self.absorption.sum(axis=-1)).max(axis=1).clip(0)
+        self.lost = (1 - self.absorption.sum(axis=-1)).clip(0)
 
     def time_shares(self, start: Any) -> Any:
         """[kind, state] of (discounted) time, summed over arms that start as `start` [kind, state] counts them."""

@@ -6,11 +6,14 @@ from functools import partial
 import numpy as np
 
 from osasim.channels.arms import success_probability
-from osasim.errors import InputError
+from osasim.errors import InputError, TooLargeError
 from osasim.problem import Problem
 from osasim.schema import Floats
 from osasim.solvers.relaxation.arm_table import ArmTable
 from osasim.solvers.relaxation.solution import Relaxation
+
+MAX_STATES = 200_000
+MAX_TRANSITIONS = 10**7
 
 _UNVISITED = 1e-9
 _ROUNDING, _DROPPED, _VISIBLE = 1e-15, 2e-9, 1e-7
@@ -21,6 +24,14 @@ _ATTEMPTS = (("highs", _TIGHT), ("highs-ipm", _TIGHT | {"maxiter": 10_000}), ("h
 
 Without a limit, the interior-point method may never return.
 """
+
+
+def refuse_large_table(table: ArmTable) -> None:
+    if len(table.label) > MAX_STATES or table.moves.nnz > MAX_TRANSITIONS:
+        raise TooLargeError(
+            f"the linear programme has {len(table.label):,} states and {table.moves.nnz:,} transitions; the limits are "
+            f"{MAX_STATES:,} and {MAX_TRANSITIONS:,}. The bound and the whittle policy do not need it"
+        )
 
 
 def refuse_slow_arms(problem: Problem) -> None:

@@ -5,28 +5,19 @@ A policy that keeps to the budget earns the same as before, so at any prices the
 The search for prices therefore decides only how tight the bound is, never whether it holds.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from osasim.problem import Problem
 from osasim.solvers.relaxation.arm_table import affine_kinds, tabulate
-from osasim.solvers.relaxation.finite_demand import FiniteDemand
+from osasim.solvers.relaxation.finite_programme import finite_bound
 from osasim.solvers.relaxation.horizon_bound import horizon_bound
 from osasim.solvers.relaxation.reset_arm import priced_rates
 from osasim.solvers.relaxation.revealed import revealed
+from osasim.solvers.relaxation.solution import Bound
 
 _MOST_STEPS = 200
-
-Demand = Callable[[float], tuple[float, float]]
-"""At a price: all arms' best earnings net of it, and their plays, both per discounted slot."""
-
-
-class Bound(NamedTuple):
-    value: float
-    price: float
-    """What one more play in every slot would add, per slot."""
 
 
 def lagrangian_bound(problem: Problem, infinite: bool = False) -> Bound:
@@ -53,10 +44,16 @@ def stationary_bound(problem: Problem) -> Bound:
 
     It is convex in the price, so the next price to try is where the tangents on either side meet.
     """
-    demand, scale = _demand(problem)
+    if problem.model.numbered_states:
+        return finite_bound(tabulate(problem), problem.model.arms, problem.discount, problem.per_slot)
+    arms, kind = affine_kinds(problem)
+    counts = np.bincount(kind).astype(float)
+    guesses, rates = np.zeros((2, len(counts), 2))
+    scale = abs(arms.reward_intercept + arms.reward_slope * [arms.s_min, arms.s_max]).max()
 
     def tangent(price: float) -> _Tangent:
-        earnings, plays = demand(price)
+        priced_rates(arms, float(price), float(problem.discount), guesses, rates)
+        earnings, plays = counts @ rates
         return _Tangent(price, earnings + price * problem.per_slot, problem.per_slot - plays)
 
     flat, scale = 1e-9 * problem.per_slot, scale or 1.0
@@ -80,18 +77,3 @@ class _Tangent(NamedTuple):
     price: float
     value: float
     slope: float
-
-
-def _demand(problem: Problem) -> tuple[Demand, float]:
-    """Also the size of the rewards."""
-    if problem.model.numbered_states:
-        return FiniteDemand(problem.model.arms, problem.discount), abs(problem.model.arms.rewards).max()
-    arms, kind = affine_kinds(problem)
-    counts = np.bincount(kind).astype(float)
-    guesses, rates = np.zeros((2, len(counts), 2))
-
-    def demand(price: float) -> tuple[float, float]:
-        priced_rates(arms, float(price), float(problem.discount), guesses, rates)
-        return tuple(counts @ rates)
-
-    return demand, abs(arms.reward_intercept + arms.reward_slope * [arms.s_min, arms.s_max]).max()

@@ -14,26 +14,18 @@ of Markov and affine arms in `highs`.
 
 from typing import Literal
 
-from osasim.errors import TooLargeError
 from osasim.problem import Problem
 from osasim.solvers.relaxation.arm_table import tabulate
 from osasim.solvers.relaxation.finite_programme import solve_finite
-from osasim.solvers.relaxation.highs import refuse_slow_arms, solve_table
+from osasim.solvers.relaxation.highs import refuse_large_table, refuse_slow_arms, solve_table
 from osasim.solvers.relaxation.solution import Relaxation
 
 Budget = Literal["exactly", "at-most"]
 
-MAX_STATES = 200_000
-MAX_TRANSITIONS = 10**7
-
 
 def solve_relaxation(problem: Problem, budget: Budget = "exactly") -> Relaxation:
     table, discount = tabulate(problem), problem.discount
-    if len(table.label) > MAX_STATES or table.moves.nnz > MAX_TRANSITIONS:
-        raise TooLargeError(
-            f"the linear programme has {len(table.label):,} states and {table.moves.nnz:,} transitions; the limits are "
-            f"{MAX_STATES:,} and {MAX_TRANSITIONS:,}. The bound and the whittle policy do not need it"
-        )
+    refuse_large_table(table)
     if problem.model.numbered_states:
         return solve_finite(table, problem.model.arms, discount, problem.per_slot, budget == "at-most")
     refuse_slow_arms(problem)

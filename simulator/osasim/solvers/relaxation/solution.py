@@ -1,9 +1,15 @@
-"""A solution of the relaxation's linear programme, and of its dual."""
+"""A solution of the relaxation's linear programme, and of its dual; and the bound that a price gives."""
 
 from typing import NamedTuple
 
 from osasim.schema import Floats
 from osasim.solvers.relaxation.arm_table import ArmTable
+
+
+class Bound(NamedTuple):
+    value: float
+    price: float
+    """What one more play in every slot would add, per slot."""
 
 
 class Relaxation(NamedTuple):
