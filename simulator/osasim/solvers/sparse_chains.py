@@ -57,10 +57,9 @@ def by_action(transitions: Any) -> list[Any]:
     actions = list(transitions.swapaxes(0, 1))
     if transitions.dtype != float or transitions.shape[-1] <= _MOST_DENSE:
         return actions
-    possible = transitions != 0
-    if np.count_nonzero(possible) > DENSE_SHARE * possible.size:
+    if np.count_nonzero(transitions != 0) > DENSE_SHARE * transitions.size:
         return actions
-    return [SparseChains(map(_sparse, *pair)) for pair in zip(actions, possible.swapaxes(0, 1), strict=True)]
+    return [SparseChains(map(as_sparse, each)) for each in actions]
 
 
 def scaled_rows(matrix: Any, factors: Floats) -> Any:
@@ -68,8 +67,8 @@ def scaled_rows(matrix: Any, factors: Floats) -> Any:
     return type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _sparse(matrix: Floats, possible: Any) -> Any:
+def as_sparse(matrix: Floats) -> Any:
     from scipy import sparse
 
-    places = np.divmod(np.flatnonzero(possible), len(matrix))  # Many times faster than SciPy's own search.
+    places = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])  # Many times faster than SciPy's own search.
     return sparse.csr_array((matrix[places], places), matrix.shape)

@@ -14,6 +14,7 @@ from osasim.errors import InputError
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers
 from osasim.solvers.arm_step import state_of_rest
+from osasim.solvers.sparse_chains import as_sparse
 
 MOST_AGES = 5000
 _AGES_IN_ALL = 250_000
@@ -71,7 +72,8 @@ def _finite_table(arms: FiniteArms) -> ArmTable:
 
     first = np.concatenate([[0], arms.states.cumsum()])
     kind, label = np.nonzero(np.arange(arms.rewards.shape[-1]) < arms.states[:, None])
-    own = sparse.csr_array(arms.transitions[kind, :, label].reshape(2 * len(label), -1))
+    rows = np.arange(arms.rewards.size).reshape(arms.rewards.shape)[kind, :, label].ravel()
+    own = as_sparse(arms.transitions.reshape(arms.rewards.size, -1))[rows]
     shift = np.repeat(first[kind].repeat(2), np.diff(own.indptr))
     moves = sparse.csr_array((own.data, own.indices + shift, own.indptr), (2 * len(label), len(label)))
     start = first[arms.kind] + arms.start.astype(np.int64)
