@@ -111,7 +111,7 @@ def cell(family, channels, picks, replications, rng, budget=SECONDS):
     start = time.process_time()
     theirs = loop(slots, count, rng)
     by_hand, ours = time.process_time() - start, run().rows("summary", "throughput")["mean"].item()
-    own = seconds(run, 1)
+    by_hand, own = min(by_hand, seconds(partial(loop, slots, count, rng), 1)), seconds(run, 2)
     return {"ratio": by_hand / own, "apart": abs(ours / theirs - 1), "slots": slots, "timed": count, "seconds": own}
 
 
@@ -124,19 +124,25 @@ def measure() -> Iterator[Figure]:
         detail = f"{own['ratio'].min():.2g} to {own['ratio'].max():.3g}; {(own['ratio'] >= 2).sum()} of {len(own)} at 2"
         yield Figure(f"{family}: geometric mean", np.exp(np.log(own["ratio"]).mean()), None, detail)
     worst = table.loc[table["ratio"].idxmin()]
-    detail = f"{worst.family}, {worst.picks} of {worst.channels} channels, {worst.replications:,} replications"
+    detail = _named(worst)
     yield Figure(
         "the worst cell", worst.ratio, 2, f"{detail}; {(table['ratio'] >= 2).sum()} of {len(table)} cells at 2"
     )
-    yield Figure("geometric mean of all cells", np.exp(np.log(table["ratio"]).mean()), 4, f"seed {seed}")
+    detail = f"median {table['ratio'].median():.3g}; seed {seed}"
+    yield Figure("geometric mean of all cells", np.exp(np.log(table["ratio"]).mean()), 4, detail)
+    widest = table.loc[table["apart"].idxmax()]
     yield Figure(
         "median gap between the two throughputs, %",
         100 * table["apart"].median(),
         None,
-        f"at most {100 * table['apart'].max():.1f}",
+        f"at most {100 * widest.apart:.1f}: {_named(widest)}, {widest.slots:,} slots",
     )
     if path := os.environ.get("OSASIM_MATRIX_FIGURE"):
         _draw(table, path)
+
+
+def _named(cell):
+    return f"{cell.family}, {cell.picks} of {cell.channels} channels, {cell.replications:,} replications"
 
 
 def _draw(table, path):

@@ -119,6 +119,19 @@ def test_a_policy_that_needs_every_channel_gets_them(monkeypatch):
     assert not quick_and_plain(slow, monkeypatch).narrowings[0].leaves_some_out
 
 
+def test_a_part_that_grows_takes_fewer_lanes(monkeypatch):
+    tables = {"channels": {"count": 3000, "p01": 0.001, "p11": 0.9}, "policies": "myopic"}
+    cells, run = [], lanes.Lanes.run
+
+    def counted(self, replications, *rest):
+        cells.append(self.scenario.band.size * len(replications))
+        return run(self, replications, *rest)
+
+    monkeypatch.setattr(lanes.Lanes, "run", counted)
+    (scores,) = simulate(set_up(Scenario(**tables, slots=2500, replications=100)), range(100))
+    assert scores.totals.shape[1] == 100 and 3000 * 8 <= max(cells) <= 3000 * 16
+
+
 def test_the_timeline_shows_the_whole_band_when_a_part_is_played(monkeypatch):
     tables = {"channels": wide_band(0), "policies": ["myopic"], "slots": 50, "replications": 2}
     plain = osasim.run(tables).tables["timeline"]

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from osasim.channels.group import WORD, Occupancy, Words
 from osasim.compiling import inline, kernel
+from osasim.elementary import piece
 from osasim.schema import Floats, Integers
 from osasim.streams import random_bits, skipped
 
 _ONE, _NONE, _ALL = np.uint64(1), np.uint64(0), ~np.uint64(0)
+_CACHED_LANES = 256
 _USUAL_DIGITS = 10  # drawn without a test, so that the loop vectorises; with more it is not unrolled, and does not
 
 
@@ -128,43 +130,48 @@ def _draw(
     last: int,
 ) -> None:
     """A lane is one word of one replication, so that the loops vectorise however few the replications are."""
-    replications, first_word, count = keys.shape[1], first // WORD, (last - 1) // WORD + 1 - first // WORD
-    (p01, p11, at_start), lanes, opening = probabilities, count * replications, np.uint64(first == 0)
+    (p01, p11, at_start), replications, opening = probabilities, keys.shape[1], np.uint64(first == 0)
+    end_word, together = (last - 1) // WORD + 1, max(_CACHED_LANES // replications, 1)
     # In a single word, slots that are not wanted need not be settled.
-    needed = _slots_before(last - first_word * WORD)
-    after_busy, busy_tied = np.empty(lanes, np.uint64), np.empty(lanes, np.uint64)
-    after_idle, idle_tied = np.empty(lanes, np.uint64), np.empty(lanes, np.uint64)
-    streams = np.empty(lanes, np.uint64)
+    needed, room = _slots_before(last - first // WORD * WORD), together * replications
+    after_busy, busy_tied = np.empty(room, np.uint64), np.empty(room, np.uint64)
+    after_idle, idle_tied = np.empty(room, np.uint64), np.empty(room, np.uint64)
+    streams = np.empty(room, np.uint64)
     for channel in range(len(keys)):
         busy_digits = _probability(p01[channel], at_start[channel], opening)
         idle_digits = _probability(p11[channel], at_start[channel], opening)
         busy_start, idle_start = _opened(busy_digits, needed), _opened(idle_digits, needed)
-        for word in range(count):
-            own = streams[word * replications :]
-            for replication in range(replications):
-                own[replication] = skipped(keys[channel, replication], (first_word + word) * WORD)
-        for lane in range(lanes):
-            busy, idle = busy_start, idle_start
-            for place in range(_USUAL_DIGITS):
-                drawn = random_bits(streams[lane], place)
-                busy = _after_digit(busy, busy_digits, place, drawn)
-                idle = _after_digit(idle, idle_digits, place, drawn)
-            after_busy[lane], busy_tied[lane] = busy
-            after_idle[lane], idle_tied[lane] = idle
-        for lane in range(lanes):
-            so_far = _Comparison(after_busy[lane], busy_tied[lane]), _Comparison(after_idle[lane], idle_tied[lane])
-            after_busy[lane], after_idle[lane] = _settled(
-                streams[lane], _USUAL_DIGITS, so_far, (busy_digits, idle_digits)
-            )
-        for word in range(count):
-            start = (first_word + word) * WORD
-            wanted = _slots_before(last - start) & ~_slots_before(first - start)
-            busy_part, idle_part = after_busy[word * replications :], after_idle[word * replications :]
-            previous, drawn_words = last_state[channel], words[(start - block_start) // WORD, channel]
-            for lane in range(replications):
-                constant, carried = _composed(busy_part[lane], idle_part[lane], wanted)
-                previous[lane] = states = constant ^ (carried & _last(previous[lane]))
-                drawn_words[lane] = (states & wanted) | (drawn_words[lane] & ~wanted)
+        first_word = first // WORD
+        while first_word < end_word:
+            count = min(together, end_word - first_word)
+            for word in range(count):
+                own = piece(streams, word, replications)
+                for replication in range(replications):
+                    own[replication] = skipped(keys[channel, replication], (first_word + word) * WORD)
+            for lane in range(count * replications):
+                busy, idle = busy_start, idle_start
+                for place in range(_USUAL_DIGITS):
+                    drawn = random_bits(streams[lane], place)
+                    busy = _after_digit(busy, busy_digits, place, drawn)
+                    idle = _after_digit(idle, idle_digits, place, drawn)
+                after_busy[lane], busy_tied[lane] = busy
+                after_idle[lane], idle_tied[lane] = idle
+            for lane in range(count * replications):
+                if busy_tied[lane] | idle_tied[lane]:
+                    busy = _Comparison(after_busy[lane], busy_tied[lane])
+                    idle = _Comparison(after_idle[lane], idle_tied[lane])
+                    settled = _settled(streams[lane], _USUAL_DIGITS, (busy, idle), (busy_digits, idle_digits))
+                    after_busy[lane], after_idle[lane] = settled
+            for word in range(count):
+                start = (first_word + word) * WORD
+                wanted = _slots_before(last - start) & ~_slots_before(first - start)
+                busy_part, idle_part = piece(after_busy, word, replications), piece(after_idle, word, replications)
+                previous, drawn_words = last_state[channel], words[(start - block_start) // WORD, channel]
+                for lane in range(replications):
+                    constant, carried = _composed(busy_part[lane], idle_part[lane], wanted)
+                    previous[lane] = states = constant ^ (carried & _last(previous[lane]))
+                    drawn_words[lane] = (states & wanted) | (drawn_words[lane] & ~wanted)
+            first_word += count
 
 
 class SparseChains(NamedTuple):

@@ -56,7 +56,7 @@ def build(source: Any, problem: Problem, given: dict[str, Any]) -> Policy:
     if source in BUILT_IN.values():
         return policy
     # It may be one of ours with other steps, for which the shortcuts no longer hold.
-    policy = replace(policy, quicker=None, remade=None, reset=None)
+    policy = replace(policy, quicker=None, remade=None, reset=None, assigns=False)
     if not policy.compiled:
         return policy
     choose, learn = frozen_steps(policy.choose, policy.learn)

@@ -56,6 +56,11 @@ class ListedPolicy(NamedTuple):
     def notes(self) -> list[str]:
         return list(filter(None, dict.fromkeys([*(group.policy.note for group in self.groups), self.note])))
 
+    def keeps_users_apart(self, scenario: Scenario) -> bool:
+        """Whether each user is given channels of its own."""
+        assigns = len(self.groups) == 1 and self.groups[0].policy.assigns
+        return assigns and scenario.users.count * scenario.sensing.per_slot <= scenario.band.size
+
     def needs_network(self, scenario: Scenario) -> bool:
         return scenario.needs_network or any(group.policy.collision_cap is not None for group in self.groups)
 

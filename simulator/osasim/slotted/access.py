@@ -27,7 +27,7 @@ def access(scenario: Scenario, streams: Streams, missed_rate: Floats, ledger: Le
     problem, users, acks_only = scenario.problem, scenario.users, scenario.sensing.feedback == "ack"
     bandwidth = np.ascontiguousarray(problem.model.bandwidth * users.qualities(problem.channels))  # type: ignore[attr-defined]
     calls = [call(_use_widest, bandwidth, missed_rate, acks_only, ledger, ROW)] * problem.uses_one
-    if users.count > 1:
+    if needs.contention:
         keys = streams.keys(Role.CONTENTION, [0])[0]
         contention = _Contention(
             keys, users.collision == "one-wins", *np.zeros((3, len(keys), problem.channels), np.int32)

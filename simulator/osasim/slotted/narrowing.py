@@ -9,19 +9,19 @@ Random numbers keep their addresses, so the results are exactly those of the who
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from osasim.channels.arms import drift, stationary_belief
 from osasim.compiling import kernel
-from osasim.metrics.scores import Scores
+from osasim.metrics.scores import Scores, join
 from osasim.problem import Problem
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats, Integers
 from osasim.sensing.sensor import Sensor
-from osasim.slotted.lanes import Lanes, is_ours, record_opening
+from osasim.slotted.lanes import Lanes, best_width, is_ours, record_opening
 from osasim.slotted.meters import Meters
 from osasim.slotted.recording import Recording
 from osasim.slotted.trial import is_large
@@ -122,13 +122,17 @@ class NarrowLanes:
 
         if recording:
             record_opening(self.narrowing.scenario, self.narrowing.listed, replications[0], recording)
-        while True:
+        batches: list[Any] = []
+        while replications:
+            batch, before = replications[: best_width(self.part.scenario)], done  # A wider part has fewer lanes.
             try:
-                return cast(Scores, self._lanes.run(replications, beyond_last_try, [None])[0])
+                batches += self._lanes.run(batch, beyond_last_try, [None])
+                replications = replications[len(batch) :]
             except _TooNarrowError:
                 self.narrowing.widen(self.part)
                 self._take_part()
-                done = 0
+                done = before
+        return join(batches)
 
 
 def _of_channels(problem: Problem, channels: Integers) -> Problem:

@@ -107,6 +107,7 @@ class Trial:
             or problem.uses_one
             or bool(scenario.reward)
             or any(each.uses_rewards for each in policies),
+            contention=problem.users > 1 and not (policies[0].stationary and listed.keeps_users_apart(scenario)),
             rates=any(entry.is_own for entry in scenario.metrics) or (recording is not None and not problem.markov),
         )
         self.ledger = ledger = Ledger.blank(rows, problem.per_slot, problem.users, count, bool(scenario.reward))
@@ -136,7 +137,9 @@ class Trial:
     @cached_property
     def program(self) -> Program:
         count, (picks, lanes) = self.ledger.replications, self.ledger.rate.shape
-        few = count <= _FEW_LANES and lanes <= 4 * _FEW_LANES and self.scenario.slots * picks * lanes > _MANY_LOOKS
+        # The last few of many replications are seldom worth it.
+        looks = self.scenario.slots * picks * lanes / (1 if self.scenario.replications <= _FEW_LANES else 16)
+        few = count <= _FEW_LANES and lanes <= 4 * _FEW_LANES and looks > _MANY_LOOKS
         lone = (1, count, lanes) if few else ()
         stages = (self.decide, self.act) if self._split else (self.decide + self.act,)
         return Program(*stages, lone=lone, own_code=self._own_code, brief=self._brief)

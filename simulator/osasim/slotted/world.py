@@ -16,6 +16,7 @@ class Needs(NamedTuple):
     silence: bool  # some users may sense nothing
     rewards: bool  # `ledger.rate` and `ledger.earned`
     rates: bool  # `World.rate`
+    contention: bool  # two users may choose one channel
     sparse: bool = False  # a word of occupancy is drawn when it is first looked at
     order: Any = "C"  # of [channel, lane] arrays
     arms: Any = None  # by [channel, lane], where lanes have chains of their own

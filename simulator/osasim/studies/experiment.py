@@ -14,7 +14,7 @@ from osasim.slotted.narrowing import Narrowing, narrowing
 from osasim.slotted.pilot import fit_to_pilot
 
 MAX_MEMORY_BYTES = 10**9
-_SHARED_MEMORY_BYTES, _SHORT_SLOTS = 2**21, 200
+_SHARED_MEMORY_BYTES, _SHORT_SLOTS = 2**19, 200
 
 
 class Experiment(NamedTuple):
@@ -29,7 +29,7 @@ class Experiment(NamedTuple):
     def most_replications(self) -> int:
         """How many may run side by side before the policies' memory outgrows the processor's cache."""
         # A short run touches little of it, and costs more to set up.
-        room = _SHARED_MEMORY_BYTES * min(1 + _SHORT_SLOTS // self.scenario.slots, 3)
+        room = _SHARED_MEMORY_BYTES * min(1 + _SHORT_SLOTS // self.scenario.slots, 12)
         return max(1, room // max(1, sum(listed.memory_bytes for listed in self.everyone)))
 
     @property

@@ -11,8 +11,6 @@ import numpy as np
 from osasim.metrics import Curve, Mean, Measured, Metric, common
 from osasim.metrics.samples import column_names
 from osasim.metrics.scores import Scores, curve_slots
-from osasim.scenario import Scenario
-from osasim.scenario.listed import ListedPolicy
 from osasim.schema import Floats
 from osasim.studies.experiment import Experiment
 from osasim.studies.illustrations import illustrations, watchers
@@ -144,7 +142,7 @@ def finish(job: Job, prepared: Prepared, advance: Callable[[int], None], ready: 
             for name, column in zip(column_names(metric), each.columns(), strict=True):
                 rows = column.reshape(len(job.points), -1)
                 values[listed.label, name] = rows[:, :kept].copy() if kept and kept < len(column) else rows
-        impossible = _USER_COLLISIONS if _keeps_users_apart(scenario, listed) else ()
+        impossible = _USER_COLLISIONS if listed.keeps_users_apart(scenario) else ()
         declared[listed.label] = [metric.possible_if(metric.name not in impossible) for metric in samples]
     facts = _facts(job, experiment, reference, declared) if job.replications.start == 0 else {}
     if watching:
@@ -168,12 +166,6 @@ def _as_planned(advance: Callable[[int], None], job: Job, experiment: Experiment
         done += slots
 
     return advance if planned == chosen else scaled
-
-
-def _keeps_users_apart(scenario: Scenario, listed: ListedPolicy) -> bool:
-    """Whether each user is given channels of its own."""
-    assigns = len(listed.groups) == 1 and listed.groups[0].policy.assigns
-    return assigns and scenario.users.count * scenario.sensing.per_slot <= scenario.band.size
 
 
 def _curves(own: Scores, benchmark: Scores | None, slots: int) -> Measured:

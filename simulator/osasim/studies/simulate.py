@@ -74,28 +74,17 @@ def simulate(
     scenario, everyone = experiment.scenario, experiment.everyone
     choose_engine(experiment, engine)
     laned = [place for place, listed in enumerate(everyone) if engine != "event" and not listed.needs_network(scenario)]
-    narrowed = {
-        place: NarrowLanes(own)
-        for place, own in experiment.narrowings.items()
-        if place in laned and own.leaves_some_out
-    }
-    bands = [narrowed[place].part.scenario if place in narrowed else scenario for place in laned]
-    width = min(*map(best_width, bands), experiment.most_replications) if len(laned) == len(everyone) else 1
+    lanes = _SideBySide(experiment, [place for place in laned if place not in (ready or ())])
+    width = min(lanes.width, experiment.most_replications) if len(laned) == len(everyone) else 1
     width = width if is_ours(scenario, everyone) else min(width, _WIDEST_OPEN)
     if ready:
-        laned, width = [place for place in laned if place not in ready], len(replications)
+        laned, width = lanes.places, len(replications)
         advance(0 if laned else scenario.slots * len(replications))
-    whole = [place for place in laned if place not in narrowed]
-    lanes = Lanes(scenario, [everyone[place] for place in whole])
     parts: list[list[Scores]] = [[] for _ in everyone]
     runners: dict[int, Callable[..., Scores]] = {}
     for first in range(0, len(replications), width):
         batch, watching = replications[first : first + width], dict(enumerate(() if first else watchers))
-        together = lanes.run(batch, advance, [*map(watching.get, whole)]) if whole else []
-        found = {**(ready or {}), **dict(zip(whole, together, strict=True))}
-        for place in (each for each in laned if each in narrowed):
-            told = advance if place == laned[0] and not whole else lambda slots: advance(0)
-            found[place] = narrowed[place].run(batch, told, watching.get(place))
+        found = {**(ready or {}), **lanes.run(batch, advance, watching)}
         for place in range(len(everyone)):
             if not isinstance(found.get(place), Scores):
                 told = advance if place == 0 and not laned else lambda slots: advance(0)
@@ -108,6 +97,25 @@ def simulate(
         for part, own in zip(parts, scores, strict=True):
             part.append(own if curves is None else own.with_curves_of(max(curves - first, 0)))
     return list(map(join, parts))
+
+
+class _SideBySide:
+    """The policies at some places, on the compiled engine. Those that need the whole band share its histories."""
+
+    def __init__(self, experiment: Experiment, places: list[int]) -> None:
+        wanted = ((place, own) for place, own in experiment.narrowings.items() if place in places)
+        self.places, self._narrow = places, {place: NarrowLanes(own) for place, own in wanted if own.leaves_some_out}
+        self._whole = [place for place in places if place not in self._narrow]
+        self._lanes = Lanes(experiment.scenario, [experiment.everyone[place] for place in self._whole])
+        bands = [own.part.scenario for own in self._narrow.values()] + [experiment.scenario] * bool(self._whole)
+        self.width = min(map(best_width, bands), default=1)
+
+    def run(self, batch: range, advance: Advance, watching: dict[int, Any]) -> dict[int, Scores | StoppedError]:
+        together = self._lanes.run(batch, advance, [*map(watching.get, self._whole)]) if self._whole else []
+        found = dict(zip(self._whole, together, strict=True))
+        for place, own in self._narrow.items():
+            found[place] = own.run(batch, (lambda slots: advance(0)) if found else advance, watching.get(place))
+        return found
 
 
 def one_at_a_time(scenario: Scenario, listed: ListedPolicy, engine: Engine | None) -> Callable[..., Scores]:
