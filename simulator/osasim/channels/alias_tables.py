@@ -92,4 +92,4 @@ def transition(tables: AliasTables, channel: int, state: Any, played: bool, plac
 
 @inline
 def _number(tables: AliasTables, channel: int, state: Any) -> float:
-    return float(np.int32((state >> tables.shift) - tables.first_row[channel]))
+    return float(np.int32((state >> (tables.shift & 31)) - tables.first_row[channel]))

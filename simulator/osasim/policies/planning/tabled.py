@@ -52,9 +52,9 @@ def priority_policy(problem: Problem, table: ArmTable, priority: Floats) -> Poli
     """Only the order of `priority` [state] matters, so it may hold infinities."""
     lookup, rank = make_lookup(problem, table), np.unique(priority, return_inverse=True)[1]
     traits: Any = {"scores": True, "any_order": True, "stationary": True, "note": heuristic_note(problem)}
-    if lookup.finite and (lookup.last - lookup.first).max() < 8 and rank.max() < 256:
+    if lookup.finite and (lookup.last - lookup.first).max() < 8 and rank.max() < 16:
         states = np.minimum(lookup.first[:, None] + np.arange(8), lookup.last[:, None])
-        return Policy(_score_by_bytes, plan=rank[states].astype(np.uint8).view("<u8").ravel(), **traits)
+        return Policy(_score_by_digits, plan=(rank[states] << 4 * np.arange(8)).sum(axis=1).astype(np.uint32), **traits)
     return Policy(_score, plan=(lookup, rank.astype(float)), **traits)
 
 
@@ -73,17 +73,17 @@ def _score(radio: Radio, plan: tuple[Lookup, Floats], memory: Any) -> None:
 
 
 @inline
-def _byte(facts: tuple[Floats, Any], _: None, channel: int, lane: int) -> float:
+def _digit(facts: tuple[Floats, Any], _: None, channel: int, lane: int) -> float:
     belief, ranks = facts
-    return float(np.int32(ranks[channel] >> np.uint64(np.uint32(np.int32(belief[channel, lane]) * 8)) & np.uint64(255)))
+    return float(np.int32(ranks[channel] >> (4 * np.int32(belief[channel, lane]) & 31) & 15))
 
 
-_unpack = each_cell(_byte)
+_unpack = each_cell(_digit)
 
 
 @inline
-def _score_by_bytes(radio: Radio, ranks: Any, memory: Any) -> None:
-    """The ranks of a few states fit in a word for each channel. Unlike a lookup, a shift can be vectorised."""
+def _score_by_digits(radio: Radio, ranks: Any, memory: Any) -> None:
+    """The ranks of a few states are the hexadecimal digits of a word for each channel. Unlike a lookup, a shift can be vectorised."""
     _unpack(radio.score, (radio.belief, ranks))
 
 
