@@ -92,8 +92,10 @@ def _settled(stream: Any, place: int, comparisons: Any, probabilities: Any) -> t
     """Go on from a digit until the comparisons with p01 and p11 are decided. Gives the numbers below each."""
     (busy, idle), (p01, p11) = comparisons, probabilities
     while busy.tied | idle.tied and place < 64:
-        drawn = random_bits(stream, place)
-        busy, idle, place = _after_digit(busy, p01, place, drawn), _after_digit(idle, p11, place, drawn), place + 1
+        for step in range(2):  # Two digits to a test, which is then less often guessed wrong.
+            drawn = random_bits(stream, place + step)
+            busy, idle = _after_digit(busy, p01, place + step, drawn), _after_digit(idle, p11, place + step, drawn)
+        place += 2
     return busy.below, idle.below
 
 
@@ -136,7 +138,7 @@ def _draw(
     needed, room = _slots_before(last - first // WORD * WORD), together * replications
     after_busy, busy_tied = np.empty(room, np.uint64), np.empty(room, np.uint64)
     after_idle, idle_tied = np.empty(room, np.uint64), np.empty(room, np.uint64)
-    streams = np.empty(room, np.uint64)
+    streams, late = np.empty(room, np.uint64), np.empty(room, np.uint64)
     for channel in range(len(keys)):
         busy_digits = _probability(p01[channel], at_start[channel], opening)
         idle_digits = _probability(p11[channel], at_start[channel], opening)
@@ -156,12 +158,14 @@ def _draw(
                     idle = _after_digit(idle, idle_digits, place, drawn)
                 after_busy[lane], busy_tied[lane] = busy
                 after_idle[lane], idle_tied[lane] = idle
-            for lane in range(count * replications):
-                if busy_tied[lane] | idle_tied[lane]:
-                    busy = _Comparison(after_busy[lane], busy_tied[lane])
-                    idle = _Comparison(after_idle[lane], idle_tied[lane])
-                    settled = _settled(streams[lane], _USUAL_DIGITS, (busy, idle), (busy_digits, idle_digits))
-                    after_busy[lane], after_idle[lane] = settled
+            undecided = np.uint64(0)
+            for lane in range(count * replications):  # They are listed first, since a branch would often guess wrong.
+                late[undecided] = lane
+                undecided += np.uint64(busy_tied[lane] | idle_tied[lane] != 0)
+            for each in late[:undecided]:
+                so_far = _Comparison(after_busy[each], busy_tied[each]), _Comparison(after_idle[each], idle_tied[each])
+                settled = _settled(streams[each], _USUAL_DIGITS, so_far, (busy_digits, idle_digits))
+                after_busy[each], after_idle[each] = settled
             for word in range(count):
                 start = (first_word + word) * WORD
                 wanted = _slots_before(last - start) & ~_slots_before(first - start)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from osasim.compiling.steps import Call, call, holds_own_code
+from osasim.compiling.steps import Call, holds_own_code
 from osasim.policies.radio import Radio, lane_arrays
-from osasim.policies.ranking import chooser
+from osasim.policies.ranking import choosing
 from osasim.problem import Problem
 from osasim.schema import Floats
 from osasim.solvers.budget import Budget
@@ -120,4 +120,4 @@ class Policy:
         return [Call(step, (radio, self.plan, memory), not self.compiled)] if step else []
 
     def choosing(self, radio: Radio, memory: Any) -> list[Call]:
-        return self.calls(self.choose, radio, memory) + [call(chooser(len(radio.chosen)), radio)] * self.scores
+        return self.calls(self.choose, radio, memory) + (choosing(radio) if self.scores else [])

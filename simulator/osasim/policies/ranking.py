@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling import inline
+from osasim.compiling.steps import Call, call
 from osasim.compiling.vectors import WIDTH, reaching
 from osasim.elementary import guessed, just_above, larger
 from osasim.policies.cells import by_order
@@ -17,33 +18,30 @@ MOST_RANKS_BY_INSERTION = 9
 _ONE = np.uint64(1)
 
 
-def _lead_across_lanes(score: Floats, top: Floats, chosen: Any, marks: Any, marking: bool) -> None:
+def _lead_across_lanes(score: Floats, top: Floats, chosen: Any, marks: Any) -> None:
     # A channel's number is as wide as its score here, so that one comparison serves both.
-    best, leading, last = top[0], top[1], len(score) - 1
+    best, leading = top[0], top[1]
     for lane in range(len(best)):
-        best[lane], leading[lane] = score[0, lane], 0
-    # Three channels to a pass spare most of the stores. Comparing the last one again changes nothing.
-    for first in range(1, last + 1, 3):
-        second, third = min(first + 1, last), min(first + 2, last)
-        firsts, seconds, thirds = score[first], score[second], score[third]
+        best[lane], leading[lane] = _best_with_three((score[0, lane], 0.0), score, 1, lane)
+    for first in range(4, len(score), 3):
         for lane in range(len(best)):
-            leader = best[lane], leading[lane]
-            leader = _better(leader, firsts[lane], first)
-            leader = _better(leader, seconds[lane], second)
-            best[lane], leading[lane] = _better(leader, thirds[lane], third)
+            best[lane], leading[lane] = _best_with_three((best[lane], leading[lane]), score, first, lane)
     for lane in range(len(best)):
         chosen[lane] = np.int32(leading[lane])
-    if marking:
-        mark(score, best, marks)
 
 
 @inline
-def _better(leader: tuple[float, float], score: float, channel: int) -> tuple[float, float]:
-    ahead = score > leader[0]
-    return score if ahead else leader[0], float(channel) if ahead else leader[1]
+def _best_with_three(leader: tuple[float, float], score: Floats, first: int, lane: int) -> tuple[float, float]:
+    """Three channels to a pass spare most of the stores. Comparing the last one again changes nothing."""
+    best, leading = leader
+    for step in range(3):
+        channel = min(first + step, len(score) - 1)
+        own = score[np.uint64(channel), lane]
+        best, leading = own if own > best else best, float(channel) if own > best else leading
+    return best, leading
 
 
-def _lead_across_channels(score: Floats, top: Floats, chosen: Any, marks: Any, marking: bool) -> None:
+def _lead_across_channels(score: Floats, top: Floats, chosen: Any, marks: Any) -> None:
     best = top[0]
     for lane in range(len(best)):
         highest = -np.inf
@@ -56,7 +54,8 @@ def _lead_across_channels(score: Floats, top: Floats, chosen: Any, marks: Any, m
 
 
 _lead = by_order(_lead_across_lanes, _lead_across_channels)
-"""Finds the highest score and the first channel with it. With `marking`, it marks all that have it."""
+_mark_leaders = by_order(lambda score, best, marks: mark(score, best, marks), lambda score, best, marks: None)
+"""Unless `_lead` has marked them already."""
 
 
 @inline
@@ -67,14 +66,26 @@ def choose_one_best(radio: Radio) -> None:
 
 @inline
 def select_one_best(radio: Radio, score: Floats) -> None:
+    _take_first_best(radio, score)
+    if radio.model.random_ties:
+        _draw_among_best(radio, score)
+
+
+@inline
+def _take_first_best(radio: Radio, score: Floats) -> None:
     chosen, last = radio.chosen[0], radio.chosen[0, 0]
-    _lead(score, radio.top, chosen, radio.marks, radio.model.random_ties)
-    for lane in range(len(chosen) if radio.model.random_ties else 0):
-        tied = count_marked(radio.marks, lane)
-        if tied > 1:
-            chosen[lane] = nth_marked(radio.marks, lane, draw_below(radio.key, radio.draws, lane, tied))
+    _lead(score, radio.top, chosen, radio.marks)
     if len(chosen) == 1:  # With no other lane to work on, each step would wait for the one before.
         chosen[0] = guessed(chosen[0], last)
+
+
+@inline
+def _draw_among_best(radio: Radio, score: Floats) -> None:
+    _mark_leaders(score, radio.top[0], radio.marks)
+    for lane in range(len(radio.slot)):
+        tied = count_marked(radio.marks, lane)
+        if tied > 1:
+            radio.chosen[0, lane] = nth_marked(radio.marks, lane, draw_below(radio.key, radio.draws, lane, tied))
 
 
 @inline
@@ -85,6 +96,15 @@ def choose_best(radio: Radio) -> None:
 
 def chooser(per_slot: int) -> Any:
     return choose_one_best if per_slot == 1 else choose_best
+
+
+def choosing(radio: Radio) -> list[Call]:
+    """The same as steps, of which only those that are needed are compiled."""
+    if len(radio.chosen) > 1:
+        return [call(choose_best, radio)]
+    return [
+        call(step, radio, radio.score) for step in (_take_first_best, _draw_among_best)[: 1 + radio.model.random_ties]
+    ]
 
 
 @inline

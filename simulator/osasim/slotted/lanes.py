@@ -27,7 +27,7 @@ def best_width(scenario: Scenario) -> int:
     """How many replications it best runs side by side."""
     states = scenario.band.size * scenario.users.count
     narrowest = max(1, min(2**20 // states, max(16 // scenario.users.count, 4)))
-    cached = min(_LANE_STATES // states, 192)
+    cached = min(_LANE_STATES // states, 128)
     # Setting a batch up takes as long as a million channel-slots, so short runs go wider than the cache.
     worth_setting_up = min(_BATCH_STATES // (states * scenario.slots), 2 * _LANE_STATES // scenario.band.size, 2048)
     return max(narrowest, max(cached, worth_setting_up) // 8 * 8)

@@ -83,7 +83,7 @@ _unpack = each_cell(_digit)
 
 @inline
 def _score_by_digits(radio: Radio, ranks: Any, memory: Any) -> None:
-    """The ranks of a few states are the hexadecimal digits of a word for each channel. Unlike a lookup, a shift can be vectorised."""
+    """The ranks of a few states are the hexadecimal digits of a word. Unlike a lookup, a shift vectorises."""
     _unpack(radio.score, (radio.belief, ranks))
 
 
