@@ -29,6 +29,7 @@ TIME_LIMIT = 60.0
 _MOST_WORK_PER_POLICY = 0.1  # of the whole budget
 _MOST_ENCLOSED = 12  # channels; with more, sub-bands may give the better lower bound
 _QUICK_SECONDS = 0.1
+_MANY_CHANNELS = 16
 _QUICK_SLOTS, _QUICK_CHANNELS = 32, 3  # beyond both, running a policy's steps is seldom quick
 
 
@@ -36,7 +37,12 @@ def quick_values(scenario: Scenario, policies: list[ListedPolicy]) -> dict[str, 
     """The exact expected reward of those policies for which it takes about 0.1 s or less."""
     problem, values = scenario.problem, {}
     horizon = Horizon(problem.slots, problem.discount)
-    small = problem.slots <= _QUICK_SLOTS or (problem.channels <= _QUICK_CHANNELS and problem.perfect_sensing)
+    looks = problem.slots * problem.per_slot
+    # On many channels the histories seldom meet again, so each look doubles the states.
+    short = problem.slots <= _QUICK_SLOTS and (
+        problem.channels <= _MANY_CHANNELS or math.log2(problem.channels) + looks <= 17
+    )
+    small = short or (problem.channels <= _QUICK_CHANNELS and problem.perfect_sensing)
     for listed in () if problem.mismatches else policies:
         policy, random_ties = listed.groups[0].policy, listed.groups[0].random_ties
         # Stepping a plain class would make instances that no one asked for.

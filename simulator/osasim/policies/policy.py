@@ -89,7 +89,7 @@ class Policy:
     index: Callable[[Floats], Floats] | None = None
     """The score that it ranks Markov channels by, from beliefs [point, channel], if that rises with the belief."""
     remade: Callable[[Problem], "Policy"] | None = None
-    """Makes it again for just some of the channels, which then score exactly as they do among all."""
+    """Where each score follows from that channel's belief alone, makes it again for just some of the channels."""
     collision_cap: float | None = None
     """It asks the network to send by the rule of `osasim.solvers.periodic`, under this cap."""
     memory_bytes: int = 0

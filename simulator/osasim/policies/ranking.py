@@ -155,11 +155,21 @@ def _close_in(radio: Radio, score: Floats, lane: int, picks: int, cutoff: Floats
         high, middle = sure[word, lane], marks[word, lane]
         marks[word, lane] = high if rose else middle ^ (all_in(word, len(score)) if fell else high)
     count, rank = count_marked(marks, lane), picks - 1 - (0 if rose else reaching_floor if fell else above)
-    list_marked(marks, lane, shortlist)
-    found = ranked(radio, score, lane, count, rank, score[shortlist[count // 2], lane])
+    found = score[first_marked(marks, lane), lane]
+    if count < 64 or not _is_cutoff(score, lane, picks, found):  # So many may well be tied.
+        list_marked(marks, lane, shortlist)
+        found = ranked(radio, score, lane, count, rank, found)
     # The slack is half as much again as a move that it missed, and then ever less.
     wanted = 1.5 * abs(found - cutoff[lane]) if rose or fell else slack[lane] * (found != cutoff[lane]) * 0.98
     cutoff[lane], slack[lane] = found, wanted if wanted < np.inf else 0.0
+
+
+@inline
+def _is_cutoff(score: Floats, lane: int, picks: int, level: float) -> bool:
+    above = reaching_level = 0
+    for channel in range(len(score)):
+        above, reaching_level = above + (score[channel, lane] > level), reaching_level + (score[channel, lane] >= level)
+    return above < picks <= reaching_level
 
 
 @inline

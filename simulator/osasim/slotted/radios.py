@@ -40,7 +40,8 @@ class Radios(NamedTuple):
         (policy, problem, *_), radio = self.group, self.radio
         heard = self._hear(world, ledger, audible(scenario.users.collision_flag))
         updates = world.update(problem, radio) if policy.uses_beliefs and not policy.oracle else []
-        return [*heard, *updates, *policy.calls(policy.learn, radio, self.memory), call(tick, radio)]
+        ticks = [] if policy.remade else [call(tick, radio)]  # An index of the belief needs no clock.
+        return [*heard, *updates, *policy.calls(policy.learn, radio, self.memory), *ticks]
 
     def _hear(self, world: World, ledger: Ledger, flags: int) -> list[Call]:
         values = self.group.policy.uses_rewards or (
