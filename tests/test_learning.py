@@ -12,10 +12,11 @@ import osasim
 from osasim import InputError, Scenario
 from osasim.compiling.steps import Program, call
 from osasim.errors import TooLargeError
+from osasim.policies.cutoffs import find_ranked
 from osasim.policies.learning import divergence
 from osasim.policies.learning.posterior import posterior_means, sample_models
 from osasim.policies.radio import make_radio
-from osasim.policies.ranking import choose_best, choose_one_best, find_ranked, rank_channels
+from osasim.policies.ranking import choose_best, choose_one_best, rank_channels
 from osasim.sensing.outcome import SENSED_IDLE
 from osasim.studies.experiment import set_up
 from tests.playing import assert_mean, record, values

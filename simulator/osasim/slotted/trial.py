@@ -16,9 +16,9 @@ from osasim.channels.arms import AffineArms
 from osasim.channels.group import Words
 from osasim.compiling.steps import Program
 from osasim.metrics.scores import Scores
+from osasim.policies.cutoffs import MOST_RANKS_BY_INSERTION
 from osasim.policies.policy import Policy
 from osasim.policies.radio import NO_CHANNEL, lane_arrays
-from osasim.policies.ranking import MOST_RANKS_BY_INSERTION
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy, UserGroup
 from osasim.slotted.ledger import Ledger

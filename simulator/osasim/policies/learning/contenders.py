@@ -11,6 +11,7 @@ import numpy as np
 
 from osasim.compiling import inline
 from osasim.policies.cells import aligned, each_cell, filled_like
+from osasim.policies.cutoffs import find_cutoff
 from osasim.policies.learning import divergence
 from osasim.policies.learning.confidence import (
     Estimates,
@@ -24,7 +25,6 @@ from osasim.policies.learning.confidence import (
 )
 from osasim.policies.marks import count_marked, list_marked, mark
 from osasim.policies.radio import Radio
-from osasim.policies.ranking import find_cutoff
 from osasim.schema import Floats
 
 _RELATIVE, _ABSOLUTE = 1e-4, 1e-7

@@ -14,6 +14,7 @@ from osasim.compiling import inline
 from osasim.elementary import just_above
 from osasim.errors import InputError
 from osasim.policies.cells import copy_cells, filled_like
+from osasim.policies.cutoffs import find_floor, find_ranked, ranked
 from osasim.policies.learning.confidence import (
     Estimates,
     IndexName,
@@ -30,7 +31,7 @@ from osasim.policies.learning.confidence import (
 from osasim.policies.marks import all_in, count_marked, list_marked, mark, nth_marked, set_mark
 from osasim.policies.policy import Policy, Step, wipe
 from osasim.policies.radio import Radio, draw_below
-from osasim.policies.ranking import find_floor, find_ranked, nth_equal, ranked
+from osasim.policies.ranking import nth_equal
 from osasim.problem import Problem
 from osasim.schema import Floats, Integers, NonNegative
 from osasim.sensing.outcome import COLLIDED, OBSERVED
