@@ -63,6 +63,16 @@ def just_above(number: float) -> float:
     return np.int64(bits + (1 if number >= 0 else -1)).view(np.float64)
 
 
+@inline
+def add_up(rows: Any, total: Any) -> None:
+    """Each column, from the first row on, so that no sum depends on how many columns there are."""
+    for column in range(len(total)):
+        total[column] = 0
+    for row in range(len(rows)):
+        for column in range(len(total)):
+            total[column] += rows[row, column]
+
+
 def count_ones(word: Any) -> int:
     return int(word).bit_count()
 

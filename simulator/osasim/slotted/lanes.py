@@ -39,17 +39,6 @@ def is_ours(scenario: Scenario, policies: Sequence[ListedPolicy]) -> bool:
     return not (any(own) or scenario.band.plain_classes or scenario.reward or scenario.own_metrics)
 
 
-def run_lanes(
-    scenario: Scenario,
-    policies: Sequence[ListedPolicy],
-    replications: range,
-    advance: Callable[[int], None],
-    recordings: Sequence[Recording | None],
-    own_code: bool = True,
-) -> list[Scores | StoppedError]:
-    return Lanes(scenario, policies, own_code).run(replications, advance, recordings)
-
-
 def record_opening(scenario: Scenario, listed: ListedPolicy, replication: int, recording: Recording) -> None:
     """For a run that leaves out some of what a recording holds."""
     opening = scenario.fresh(given_slots=len(recording.reward), given_replications=1)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from osasim.compiling import kernel
+from osasim.elementary import add_up
 from osasim.errors import InputError, suggestion
 from osasim.metrics import Mean, Measured, Metric, Ratio, common
 from osasim.metrics.scores import curve_slots
@@ -57,10 +58,7 @@ def _over_users(by_lane: Any, users: int) -> Any:
 @kernel
 def _add_users(by_user: Floats, total: Floats) -> None:
     for row in range(len(total)):
-        for user in range(by_user.shape[1]):
-            for replication in range(total.shape[1]):
-                own = by_user[row, user, replication]
-                total[row, replication] = total[row, replication] + own if user else own
+        add_up(by_user[row], total[row])
 
 
 class _Sums:

@@ -10,13 +10,14 @@ from osasim.channels.group import Motion, ObservedArms
 from osasim.channels.models import Model
 from osasim.compiling import inline
 from osasim.compiling.steps import ROW, call
+from osasim.elementary import add_up
 from osasim.policies.cells import each_cell, filled, filled_like
 from osasim.scenario import Scenario
 from osasim.schema import Floats
 from osasim.sensing.outcome import SEEN_BUSY, SEEN_IDLE
 from osasim.slotted.ledger import Ledger
 from osasim.slotted.world import Needs, World
-from osasim.streams import Role, Streams, random_bits
+from osasim.streams import Role, Streams, random_bits, stream_keys
 
 
 class _Arms(NamedTuple):
@@ -31,8 +32,8 @@ class _Arms(NamedTuple):
 def make_observed(scenario: Scenario, streams: Streams, words: Any, ledger: Ledger, needs: Needs) -> World:
     motion, channels = _motion(type(scenario.band.observed[0]), scenario.problem.model), range(scenario.band.size)
     state = filled((len(channels), ledger.replications), motion.start[:, None], needs.order)
-    keys = streams.keep(filled_like(state, np.uint64(0)), Role.CHANNEL, channels)
-    streams.move_to(streams.replications)
+    keys = stream_keys(scenario.seed, Role.CHANNEL, channels, streams.replications)
+    keys = streams.keep(filled_like(state, keys), Role.CHANNEL, channels)
     scratch = filled_like(state, np.uint64(0)), filled_like(state), ledger.rate.astype(state.dtype)
     arms, rate, show = _Arms(motion.tables, state, keys, *scratch), np.zeros(keys.shape[::-1]), _show_by(motion.shown)
     return World(
@@ -91,17 +92,8 @@ def _play_with(chance: Callable[..., Any], transition: Callable[..., Any], pays_
                     if pays_at_rest:
                         arms.reward[chosen[pick, lane], lane] = ledger.earned[pick, lane]
         if pays_at_rest:
-            _add_up(arms.reward, total)
+            add_up(arms.reward, total)
         else:
-            _add_up(ledger.earned, total)
+            add_up(ledger.earned, total)
 
     return play
-
-
-@inline
-def _add_up(rewards: Floats, total: Floats) -> None:
-    for lane in range(len(total)):
-        total[lane] = 0
-    for each in range(len(rewards)):
-        for lane in range(len(total)):
-            total[lane] += rewards[each, lane]

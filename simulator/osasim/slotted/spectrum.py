@@ -31,7 +31,7 @@ class _Detector(NamedTuple):
 
 def make_spectrum(scenario: Scenario, streams: Streams, words: Words, ledger: Ledger, needs: Needs) -> World:
     problem, band, model = scenario.problem, scenario.band, scenario.problem.model
-    replications: Any = streams.replications.tolist()
+    replications: Any = streams.replications
     rate = np.ones((len(replications), band.size)) if needs.rates or band.stepped else None
     begin = [call(_unpack, words, rate, ROW)] * (rate is not None and len(band.stepped) < len(band.numbers))
     ends = []

@@ -13,7 +13,7 @@ from osasim.metrics.scores import Scores, join
 from osasim.network.limits import check_network
 from osasim.scenario import Scenario
 from osasim.scenario.listed import ListedPolicy
-from osasim.slotted.lanes import Lanes, best_width, is_ours, run_lanes
+from osasim.slotted.lanes import Lanes, best_width, is_ours
 from osasim.slotted.narrowing import NarrowLanes
 from osasim.studies.experiment import Experiment
 
@@ -144,7 +144,7 @@ def one_at_a_time(scenario: Scenario, listed: ListedPolicy, engine: Engine | Non
 def _run_lane(
     scenario: Scenario, listed: ListedPolicy, replication: int, advance: Advance, watcher: Any, own_code: bool
 ) -> Scores:
-    (scores,) = run_lanes(scenario, [listed], range(replication, replication + 1), advance, [watcher], own_code)
+    (scores,) = Lanes(scenario, [listed], own_code).run(range(replication, replication + 1), advance, [watcher])
     if isinstance(scores, StoppedError):
         raise scores
     return scores
