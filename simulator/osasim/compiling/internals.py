@@ -41,16 +41,15 @@ class _KernelCache(NullCache):
         return Path(place.locator.get_cache_path(), name)
 
     def load_overload(self, signature: tuple[Any, ...], context: Any) -> Any:
-        if self.place:
-            rtsys.initialize(context)  # A whole `refresh` imports all that Numba can compile.
-            file = self._file(self.place, signature, context.codegen())
-            with suppress(OSError, ImportError, AttributeError):  # An entry may name a class that is gone.
-                content = file.read_bytes()
-                if content[:32] == _checksum(file, content[32:]):
-                    compiled = self.place.rebuild(context, pickle.loads(content[32:]))
-                    return compiled if compiled.signature.args == tuple(signature) else None
+        if not self.place:
+            return None
+        rtsys.initialize(context)  # A whole `refresh` imports all that Numba can compile.
+        file = self._file(self.place, signature, context.codegen())
+        if not (compiled := _read(self.place, file, signature, context)):
             claim(file.name)
-        return None
+            if compiled := _read(self.place, file, signature, context):  # The other process may just have saved it.
+                release(file.name)
+        return compiled
 
     def save_overload(self, signature: tuple[Any, ...], compiled: Any) -> None:
         if any(each.name.endswith("_random_state") for each in compiled.library._final_module.functions):
@@ -60,6 +59,15 @@ class _KernelCache(NullCache):
             if not compiled.library.has_dynamic_globals:
                 _write(file, dumps(self.place.reduce(compiled)))
             release(file.name)
+
+
+def _read(place: Any, file: Path, signature: tuple[Any, ...], context: Any) -> Any:
+    with suppress(OSError, ImportError, AttributeError):  # An entry may name a class that is gone.
+        content = file.read_bytes()
+        if content[:32] == _checksum(file, content[32:]):
+            compiled = place.rebuild(context, pickle.loads(content[32:]))
+            return compiled if compiled.signature.args == tuple(signature) else None
+    return None
 
 
 def _write(file: Path, content: bytes) -> None:
